@@ -1,0 +1,1 @@
+//! Markov chains: the state is a label, and it is seen.

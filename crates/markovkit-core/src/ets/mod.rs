@@ -1,0 +1,1 @@
+//! Exponential smoothing: the state is a level, a trend and a season.

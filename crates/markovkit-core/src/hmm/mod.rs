@@ -1,0 +1,1 @@
+//! Hidden Markov models: the state is a label, seen through noise.

@@ -1,0 +1,1 @@
+//! Linear Gaussian models: the state is a vector, seen through noise.

@@ -1,0 +1,24 @@
+//! The mathematics of markovkit, on slices.
+//!
+//! Nothing here knows of files, Arrow or the names of columns: the `markovkit` crate adds those.
+//! Matrices are row-major, and NaN in a measurement means "not measured".
+
+pub mod chain;
+pub mod ets;
+pub mod hmm;
+pub mod kalman;
+pub mod trajectory;
+
+mod error;
+pub mod job;
+pub mod linalg;
+pub mod optimise;
+pub mod parallel;
+pub mod probability;
+pub mod random;
+mod rows;
+pub mod simd;
+pub mod stats;
+
+pub use error::{Error, Result};
+pub use rows::{Rows, Sequences};
