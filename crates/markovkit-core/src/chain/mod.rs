@@ -1,1 +1,43 @@
-//! Markov chains: the state is a label, and it is seen.
+//! Markov chains whose states are seen, on integer state codes.
+//!
+//! A [`Tally`] counts sequences into [`Counts`], which add up across data sets. With [`Rules`] they
+//! make a [`Chain`], which answers its questions by linear solves on sparse matrices.
+
+mod attribution;
+mod compare;
+mod counts;
+mod graph;
+mod histories;
+mod long_run;
+mod memory;
+mod model;
+mod pairs;
+mod predict;
+mod reach;
+mod routes;
+mod score;
+mod selection;
+mod simulate;
+mod solve;
+mod sparse;
+mod tally;
+mod what_if;
+
+pub use attribution::Attribution;
+pub use compare::{Difference, compare};
+pub use counts::{Counts, Credit, Ending, MAX_ORDER, Touches};
+pub use long_run::{Absorption, Class};
+pub use model::{Chain, Rules};
+pub use predict::{Past, Predictor};
+pub use reach::Reach;
+pub use routes::Route;
+pub use score::{Score, Scorer};
+pub use selection::{Candidate, best_order};
+pub use simulate::Simulation;
+pub use solve::stationary;
+pub use sparse::Sparse;
+pub use tally::{Position, Tally};
+pub use what_if::{Sensitivity, WhatIf};
+
+#[cfg(test)]
+mod tests;

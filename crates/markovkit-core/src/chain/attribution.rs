@@ -1,0 +1,104 @@
+//! Credit for conversions, by what would be lost without each state.
+
+use super::model::Walk;
+use super::reach::{chances, dot};
+use super::solve::{System, normalised};
+use super::{Chain, Credit};
+use crate::{Result, job, parallel};
+
+/// What one state is credited with.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Attribution {
+    /// The share of conversions that would be lost if sequences ended on reaching the state.
+    pub removal_effect: f64,
+    /// Its part of all conversions and of their value, in proportion to what would be lost.
+    pub credit: Credit,
+}
+
+impl Chain {
+    /// All conversions that were counted, or the moves into a goal where only moves were.
+    pub fn conversions(&self) -> Credit {
+        let mut total = Credit::default();
+        (self.counts.touches().iter()).for_each(|touches| total.add(touches.first, 1.0));
+        if self.counts.touches().is_empty() {
+            let arrives = |cell: &(u32, u32, f64)| {
+                self.is_goal(cell.1) && !self.is_goal(self.counts.last_state(cell.0 as usize))
+            };
+            let arrivals = self.counts.moves().cells().filter(arrives);
+            total.conversions = arrivals.fold(0.0, |sum, cell| sum + cell.2);
+            total.value = total.conversions;
+        }
+        total
+    }
+
+    /// Shares all conversions and their value among `states`, none of which is a goal.
+    pub fn attribution(&self, states: &[u32]) -> Result<Vec<Attribution>> {
+        let walk = self.journey();
+        let system = walk.system()?;
+        let chances = chances(&walk, &system, &self.conversion_rewards())?;
+        let values = if self.counts.touches().is_empty() {
+            chances.clone()
+        } else {
+            let reward = |history: usize| match self.counts.endings()[history].value {
+                0.0 => 0.0,
+                value => value / self.outcomes(history),
+            };
+            system.expected(&Vec::from_iter((0..chances.len()).map(reward)))?
+        };
+        let losses = match self.counts.order() {
+            1 => first_order_losses(&walk, &system, states, [&chances, &values])?,
+            _ => losses(&walk, states, [&chances, &values])?,
+        };
+        let rate = dot(&walk.start, &chances);
+        let total = match self.rules.rates_only {
+            true => Credit {
+                conversions: rate,
+                value: rate,
+            },
+            false => self.conversions(),
+        };
+        let shares = |of: usize| normalised(losses.iter().map(|lost| lost[of]).collect());
+        let (by_count, by_value) = (shares(0), shares(1));
+        let attribution = |(index, &[lost, _]): (usize, &[f64; 2])| Attribution {
+            removal_effect: if lost > 0.0 {
+                (lost / rate).min(1.0)
+            } else {
+                0.0
+            },
+            credit: Credit {
+                conversions: by_count[index] * total.conversions,
+                value: by_value[index] * total.value,
+            },
+        };
+        Ok(losses.iter().enumerate().map(attribution).collect())
+    }
+}
+
+/// The chance of reaching each state, times each of its `prospects`. That chance is its visits
+/// from the start over its visits from itself, so one factorisation serves all states.
+fn first_order_losses(
+    walk: &Walk,
+    system: &System<'_>,
+    states: &[u32],
+    prospects: [&[f64]; 2],
+) -> Result<Vec<[f64; 2]>> {
+    let (returns, visits) = (system.returns(states)?, system.visits(&walk.start)?);
+    let loss = |(&state, returns): (&u32, f64)| {
+        prospects.map(|prospects| visits[state as usize] / returns * prospects[state as usize])
+    };
+    Ok(states.iter().zip(returns).map(loss).collect())
+}
+
+/// The same where a state is many nodes, and it matters which of them is reached first.
+fn losses(walk: &Walk, states: &[u32], prospects: [&[f64]; 2]) -> Result<Vec<[f64; 2]>> {
+    parallel::map(states.iter().enumerate(), |(done, &state)| {
+        job::progress("attribution", done as u64, Some(states.len() as u64));
+        let mut arrivals = walk.stopped_at(&[state]).system()?.visits(&walk.start)?;
+        let elsewhere = arrivals
+            .iter_mut()
+            .zip(&walk.state)
+            .filter(|node| *node.1 != state);
+        elsewhere.for_each(|(arrivals, _)| *arrivals = 0.0);
+        Ok(prospects.map(|prospects| dot(&arrivals, prospects)))
+    })
+}

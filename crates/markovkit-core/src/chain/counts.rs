@@ -1,0 +1,188 @@
+//! What was counted in the data: all that a chain is estimated from.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use super::{Sparse, Tally};
+
+/// The most states that a chain may remember.
+pub const MAX_ORDER: usize = 16;
+
+/// Fills a history on the left while its sequence is still shorter than the order.
+pub(super) const BEFORE_START: u32 = u32::MAX;
+
+/// A number of conversions, and what they were worth together.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Credit {
+    /// How many.
+    pub conversions: f64,
+    /// Their total value.
+    pub value: f64,
+}
+
+impl Credit {
+    pub(super) fn add(&mut self, other: Self, share: f64) {
+        self.conversions += other.conversions * share;
+        self.value += other.value * share;
+    }
+}
+
+/// A state's credit under the three simple rules of attribution.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Touches {
+    /// For conversions whose sequence began with it.
+    pub first: Credit,
+    /// For conversions that came straight after it.
+    pub last: Credit,
+    /// For its share of the steps before each conversion.
+    pub linear: Credit,
+}
+
+/// What happened after one history, other than a move.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Ending {
+    /// Sequences that ended here, converted or not.
+    pub exits: f64,
+    /// Those of them that converted.
+    pub conversions: f64,
+    /// The value of the conversions that this was the last touch of.
+    pub value: f64,
+}
+
+/// Entries, moves and endings, by history: the last `order` states, or all if there were fewer.
+///
+/// Histories are numbered in sorted order. At order 1 they are the states themselves.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Counts {
+    pub(super) order: usize,
+    /// `order` states for each history, oldest first.
+    pub(super) histories: Vec<u32>,
+    pub(super) entries: Vec<f64>,
+    pub(super) moves: Sparse,
+    pub(super) endings: Vec<Ending>,
+    pub(super) touches: Vec<Touches>,
+}
+
+impl Counts {
+    /// Counts of order 1 from a square matrix of moves, in which no sequence ends.
+    pub fn from_moves(moves: Sparse, entries: Vec<f64>) -> Self {
+        Self {
+            order: 1,
+            histories: (0..entries.len() as u32).collect(),
+            endings: vec![Ending::default(); entries.len()],
+            touches: Vec::new(),
+            entries,
+            moves,
+        }
+    }
+
+    /// How many states a history holds.
+    pub fn order(&self) -> usize {
+        self.order
+    }
+
+    /// Number of states.
+    pub fn states(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Number of histories.
+    pub fn histories(&self) -> usize {
+        self.endings.len()
+    }
+
+    /// A history's states, oldest first.
+    pub fn history(&self, index: usize) -> &[u32] {
+        let padded = self.padded(index);
+        &padded[padded.partition_point(|&state| state == BEFORE_START)..]
+    }
+
+    pub(super) fn padded(&self, index: usize) -> &[u32] {
+        &self.histories[index * self.order..][..self.order]
+    }
+
+    /// The number of the history of exactly `order` codes, if it was seen.
+    pub(super) fn find(&self, padded: &[u32]) -> Option<usize> {
+        if self.order == 1 {
+            return Some(padded[0] as usize).filter(|&state| state < self.states());
+        }
+        let (mut low, mut high) = (0, self.histories());
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.padded(middle).cmp(padded) {
+                Ordering::Less => low = middle + 1,
+                Ordering::Equal => return Some(middle),
+                Ordering::Greater => high = middle,
+            }
+        }
+        None
+    }
+
+    /// The state that a history ends in.
+    pub fn last_state(&self, index: usize) -> u32 {
+        self.histories[(index + 1) * self.order - 1]
+    }
+
+    /// The sequences that began in each state.
+    pub fn entries(&self) -> &[f64] {
+        &self.entries
+    }
+
+    /// The moves from each history (a row) to each state (a column).
+    pub fn moves(&self) -> &Sparse {
+        &self.moves
+    }
+
+    /// How sequences ended after each history.
+    pub fn endings(&self) -> &[Ending] {
+        &self.endings
+    }
+
+    /// Each state's touches; empty if nothing converted.
+    pub fn touches(&self) -> &[Touches] {
+        &self.touches
+    }
+
+    /// How often a history was seen: every visit is followed by a move or by the end.
+    pub fn visits(&self, history: usize) -> f64 {
+        self.moves.total(history) + self.endings[history].exits
+    }
+
+    /// Adds up a figure of each history by the state that it ends in.
+    pub fn by_state(&self, figure: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut totals = vec![0.0; self.states()];
+        for history in 0..self.histories() {
+            totals[self.last_state(history) as usize] += figure(history);
+        }
+        totals
+    }
+
+    /// The counts that a lower `order` would have given on the same data.
+    pub fn shortened(&self, order: usize) -> Cow<'_, Self> {
+        if order >= self.order {
+            return Cow::Borrowed(self);
+        }
+        let same: Vec<u32> = (0..self.states() as u32).collect();
+        let mut tally = Tally::new(order);
+        tally.absorb(self, &same);
+        Cow::Owned(tally.finish(&same))
+    }
+
+    /// The log-likelihood of the moves under their own maximum-likelihood rates.
+    pub fn log_likelihood(&self) -> f64 {
+        let row = |history| {
+            let total = self.moves.total(history);
+            let counts = self.moves.values(history).iter();
+            counts
+                .map(|count| count * (count / total).ln())
+                .sum::<f64>()
+        };
+        (0..self.histories()).map(row).fold(0.0, |sum, x| sum + x)
+    }
+
+    /// The rates that are free to vary: those seen, less one in each row.
+    pub fn parameters(&self) -> usize {
+        let free = |history| self.moves.columns(history).len().saturating_sub(1);
+        (0..self.histories()).map(free).sum()
+    }
+}

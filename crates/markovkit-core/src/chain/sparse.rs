@@ -1,0 +1,178 @@
+//! A sparse matrix stored row by row.
+
+use std::ops::Range;
+
+/// A matrix in compressed-row form. Each row's columns ascend, and no stored value is zero.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Sparse {
+    offsets: Vec<usize>,
+    columns: Vec<u32>,
+    values: Vec<f64>,
+}
+
+impl Default for Sparse {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
+}
+
+impl Sparse {
+    /// A matrix without rows, with room for `cells` cells.
+    pub(super) fn with_capacity(cells: usize) -> Self {
+        Self {
+            offsets: vec![0],
+            columns: Vec::with_capacity(cells),
+            values: Vec::with_capacity(cells),
+        }
+    }
+
+    /// Gathers `(row, column, value)` cells that come in any order, adding up repeats.
+    pub fn from_cells(rows: usize, cells: impl Iterator<Item = (u32, u32, f64)> + Clone) -> Self {
+        let mut matrix = Self::scattered(rows, cells);
+        let (mut row, mut start, mut kept) = (Vec::new(), 0, 0);
+        for index in 0..rows {
+            let stored = start..matrix.offsets[index + 1];
+            start = stored.end;
+            row.clear();
+            row.extend(stored.map(|cell| (matrix.columns[cell], matrix.values[cell])));
+            row.sort_by_key(|cell| cell.0);
+            for repeats in row.chunk_by(|one, other| one.0 == other.0) {
+                matrix.columns[kept] = repeats[0].0;
+                matrix.values[kept] = repeats.iter().map(|cell| cell.1).sum();
+                kept += usize::from(matrix.values[kept] != 0.0);
+            }
+            matrix.offsets[index + 1] = kept;
+        }
+        matrix.columns.truncate(kept);
+        matrix.values.truncate(kept);
+        matrix
+    }
+
+    /// Puts each cell in its row, in the order of arrival.
+    fn scattered(rows: usize, cells: impl Iterator<Item = (u32, u32, f64)> + Clone) -> Self {
+        // Shifted by one, so that filling a row leaves the next row's start behind.
+        let mut offsets = vec![0; rows + 2];
+        (cells.clone()).for_each(|(row, ..)| offsets[row as usize + 2] += 1);
+        (2..rows + 2).for_each(|row| offsets[row] += offsets[row - 1]);
+        let stored = offsets[rows + 1];
+        let (mut columns, mut values) = (vec![0; stored], vec![0.0; stored]);
+        cells.for_each(|(row, column, value)| {
+            let next = &mut offsets[row as usize + 1];
+            (columns[*next], values[*next]) = (column, value);
+            *next += 1;
+        });
+        offsets.pop();
+        Self {
+            offsets,
+            columns,
+            values,
+        }
+    }
+
+    /// The cells of a row-major matrix of `width` columns that are not zero.
+    pub fn from_dense(cells: &[f64], width: usize) -> Self {
+        let mut matrix = Self::default();
+        for row in cells.chunks(width.max(1)) {
+            matrix.push_row((0..).zip(row.iter().copied()));
+        }
+        matrix
+    }
+
+    /// Appends a row whose columns ascend.
+    pub(super) fn push_row(&mut self, cells: impl IntoIterator<Item = (u32, f64)>) {
+        for (column, value) in cells.into_iter().filter(|cell| cell.1 != 0.0) {
+            self.columns.push(column);
+            self.values.push(value);
+        }
+        self.offsets.push(self.columns.len());
+    }
+
+    /// Number of rows.
+    #[inline]
+    pub fn rows(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// Number of stored cells.
+    #[inline]
+    pub fn stored(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// Where a row's cells stand among all stored cells.
+    #[inline]
+    pub(super) fn span(&self, row: usize) -> Range<usize> {
+        self.offsets[row]..self.offsets[row + 1]
+    }
+
+    /// The columns that a row has cells in.
+    #[inline]
+    pub fn columns(&self, row: usize) -> &[u32] {
+        &self.columns[self.span(row)]
+    }
+
+    /// The values of a row's cells.
+    #[inline]
+    pub fn values(&self, row: usize) -> &[f64] {
+        &self.values[self.span(row)]
+    }
+
+    /// A row's cells as `(column, value)`.
+    #[inline]
+    pub fn row(&self, row: usize) -> impl Iterator<Item = (u32, f64)> + Clone + '_ {
+        let columns = self.columns(row).iter().copied();
+        columns.zip(self.values(row).iter().copied())
+    }
+
+    /// Every cell as `(row, column, value)`.
+    pub fn cells(&self) -> impl Iterator<Item = (u32, u32, f64)> + Clone + '_ {
+        (0..self.rows()).flat_map(|row| {
+            let cells = self.row(row);
+            cells.map(move |(column, value)| (row as u32, column, value))
+        })
+    }
+
+    /// One cell's value.
+    #[inline]
+    pub fn get(&self, row: usize, column: u32) -> f64 {
+        let found = self.columns(row).binary_search(&column);
+        found.map_or(0.0, |cell| self.values(row)[cell])
+    }
+
+    /// The sum of a row.
+    #[inline]
+    pub fn total(&self, row: usize) -> f64 {
+        self.values(row).iter().fold(0.0, |sum, value| sum + value)
+    }
+
+    /// A row times `vector`.
+    #[inline]
+    pub(super) fn dot(&self, row: usize, vector: &[f64]) -> f64 {
+        let term = |(&column, value): (&u32, &f64)| value * vector[column as usize];
+        let (columns, last_columns) = self.columns(row).as_chunks::<4>();
+        let (values, last_values) = self.values(row).as_chunks::<4>();
+        // Four running sums, because one would wait for each addition in turn.
+        let mut sums = [0.0; 4];
+        for (columns, values) in columns.iter().zip(values) {
+            (0..4).for_each(|lane| sums[lane] += term((&columns[lane], &values[lane])));
+        }
+        let rest = last_columns.iter().zip(last_values).map(term);
+        rest.fold((sums[0] + sums[1]) + (sums[2] + sums[3]), |a, b| a + b)
+    }
+
+    /// Adds `weight` times a row to `vector`.
+    #[inline]
+    pub(super) fn spread(&self, row: usize, weight: f64, vector: &mut [f64]) {
+        for (column, value) in self.row(row) {
+            vector[column as usize] += weight * value;
+        }
+    }
+
+    /// The transpose of a square matrix.
+    pub(super) fn transposed(&self) -> Self {
+        let swapped = self
+            .cells()
+            .map(|(row, column, value)| (column, row, value));
+        Self::scattered(self.rows(), swapped)
+    }
+}
