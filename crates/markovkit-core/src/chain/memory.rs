@@ -47,19 +47,19 @@ impl<'a> Memory<'a> {
             for history in 0..counts.histories() {
                 let (last, total) = (counts.last_state(history), counts.moves().total(history));
                 let is_absorbing = self.chain.is_absorbing(last);
-                let chances = counts
-                    .moves()
-                    .row(history)
-                    .map(|(to, count)| (to, count / total));
+
                 if is_absorbing {
                     moves.push_row([(last, 1.0)]);
                 } else if self.levels.len() == 1 {
-                    moves.push_row(chances);
+                    moves.push_divided(counts.moves(), history, total);
                 } else {
-                    row.extend(chances.map(|(to, chance)| {
+                    row.extend(counts.moves().row(history).map(|(to, count)| {
                         let recent = extended(counts.padded(history), to);
                         let known = (counts.order() + 1).min(MAX_ORDER);
-                        (self.node(&recent[MAX_ORDER - known..]) as u32, chance)
+                        (
+                            self.node(&recent[MAX_ORDER - known..]) as u32,
+                            count / total,
+                        )
                     }));
                     row.sort_unstable_by_key(|cell| cell.0);
                     moves.push_row(row.drain(..));

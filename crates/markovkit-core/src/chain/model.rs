@@ -55,7 +55,7 @@ impl Walk {
                 leak[node] = 1.0;
                 moves.push_row([]);
             } else {
-                moves.push_row(self.moves.row(node));
+                moves.push_divided(&self.moves, node, 1.0);
             }
         }
         Self {
@@ -125,10 +125,17 @@ impl Chain {
                 moves.push_row([]);
                 return 1.0;
             }
-            moves.push_row(counts.moves().row(node).map(|(to, count)| {
-                let next = || self.node(&extended(counts.padded(node), to)) as u32;
-                (if counts.order() == 1 { to } else { next() }, count / total)
-            }));
+            if counts.order() == 1 {
+                moves.push_divided(counts.moves(), node, total);
+            } else {
+                let next = |to| self.node(&extended(counts.padded(node), to)) as u32;
+                moves.push_row(
+                    counts
+                        .moves()
+                        .row(node)
+                        .map(|(to, count)| (next(to), count / total)),
+                );
+            }
             self.exits(node) / total
         };
         let leak = (0..counts.histories()).map(add_row).collect();

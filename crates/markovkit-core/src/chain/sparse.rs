@@ -87,6 +87,25 @@ impl Sparse {
         self.offsets.push(self.columns.len());
     }
 
+    /// Appends a row of `other`, divided by `divisor`.
+    pub(super) fn push_divided(&mut self, other: &Self, row: usize, divisor: f64) {
+        self.columns.extend_from_slice(other.columns(row));
+        self.values
+            .extend(other.values(row).iter().map(|value| value / divisor));
+        self.offsets.push(self.columns.len());
+    }
+
+    /// Appends `columns` and `values` as a row, less the cell in the column `skipped`.
+    pub(super) fn push_without(&mut self, columns: &[u32], values: &[f64], skipped: u32) {
+        let before = columns.partition_point(|&column| column < skipped);
+        let after = before + usize::from(columns.get(before) == Some(&skipped));
+        for part in [0..before, after..columns.len()] {
+            self.columns.extend_from_slice(&columns[part.clone()]);
+            self.values.extend_from_slice(&values[part]);
+        }
+        self.offsets.push(self.columns.len());
+    }
+
     /// Number of rows.
     #[inline]
     pub fn rows(&self) -> usize {
@@ -142,7 +161,10 @@ impl Sparse {
     /// The sum of a row.
     #[inline]
     pub fn total(&self, row: usize) -> f64 {
-        self.values(row).iter().fold(0.0, |sum, value| sum + value)
+        let (groups, rest) = self.values(row).as_chunks::<4>();
+        let add = |sums: [f64; 4], group: &[f64; 4]| std::array::from_fn(|at| sums[at] + group[at]);
+        let sums = groups.iter().fold([0.0; 4], add);
+        rest.iter().chain(&sums).sum()
     }
 
     /// A row times `vector`.

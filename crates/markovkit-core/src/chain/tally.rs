@@ -139,6 +139,16 @@ impl Tally {
         }
     }
 
+    /// Which of the first `codes` codes some sequence has visited.
+    pub fn visited(&self, codes: usize) -> Vec<bool> {
+        let mut visited = Vec::from_iter(self.entries.iter().map(|&entries| entries > 0.0));
+        visited.resize(codes, false);
+        self.moves
+            .cells()
+            .for_each(|(_, to, _)| visited[to as usize] = true);
+        visited
+    }
+
     /// The counts, with the state of code `i` renumbered to `ranks[i]`. The ranks of the codes in
     /// use run from zero without a gap; those of all others are `u32::MAX`.
     pub fn finish(self, ranks: &[u32]) -> Counts {

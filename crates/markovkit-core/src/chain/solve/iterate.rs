@@ -9,10 +9,10 @@ use crate::{Result, job, random};
 
 /// Right-hand sides solved together. They fill one cache line, whose fetch is most of the cost.
 pub(super) const LANES: usize = 8;
-/// The residual that a solution must have, relative to its own size.
+/// The residual that a solution must have, relative to its largest entry.
 const TOLERANCE: f64 = 1e-13;
 /// The same for a diagonal entry, which is at least 1 and the largest of its solution.
-const DIAGONAL_TOLERANCE: f64 = 1e-10;
+const DIAGONAL_TOLERANCE: f64 = 1e-9;
 
 /// Solves `outflow[i] * x[i] = right[i] + moves[i] . x`.
 pub(super) struct Iteration<'a> {
@@ -92,9 +92,8 @@ impl<'a> Iteration<'a> {
         mut sweeps: usize,
     ) -> Result<Option<Vec<[f64; N]>>> {
         let is_within = |residual: &[[f64; N]], solution: &[[f64; N]], tolerance: f64| {
-            let (error, size) = (dot(residual, residual), dot(solution, solution));
-            (0..N)
-                .all(|lane| size[lane].is_normal() && error[lane] <= tolerance.powi(2) * size[lane])
+            let (error, size) = (largest(residual), largest(solution));
+            (0..N).all(|lane| size[lane].is_normal() && error[lane] <= tolerance * size[lane])
         };
         let mut rng = random::stream(0, 0);
         let mut residual = solution.clone();
@@ -160,6 +159,15 @@ fn combine<const N: usize>(
     for (target, other) in target.iter_mut().zip(other) {
         *target = from_fn(|lane| keep[lane] * target[lane] + weight[lane] * other[lane]);
     }
+}
+
+/// The largest magnitude in each lane.
+fn largest<const N: usize>(vector: &[[f64; N]]) -> [f64; N] {
+    // By their bits, so that a NaN comes out on top instead of being passed over.
+    let larger = |most: [u64; N], values: &[f64; N]| {
+        from_fn(|lane| most[lane].max(values[lane].abs().to_bits()))
+    };
+    vector.iter().fold([0; N], larger).map(f64::from_bits)
 }
 
 fn dot<const N: usize>(one: &[[f64; N]], other: &[[f64; N]]) -> [f64; N] {

@@ -56,11 +56,16 @@ impl<'a> System<'a> {
             let whole = members.len() == moves.rows();
             let cut_row = |&node: &u32| {
                 let mut lost = leak[node as usize];
+                if whole {
+                    inner.push_without(
+                        moves.columns(node as usize),
+                        moves.values(node as usize),
+                        node,
+                    );
+                    return lost;
+                }
                 let others = moves.row(node as usize).filter(|cell| cell.0 != node);
                 inner.push_row(others.filter_map(|(next, chance)| {
-                    if whole {
-                        return Some((next, chance));
-                    }
                     let inside = components.of[next as usize] as usize == component;
                     lost += if inside { 0.0 } else { chance };
                     inside.then(|| (place[next as usize], chance))
