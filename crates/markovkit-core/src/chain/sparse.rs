@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// A matrix in compressed-row form. Each row's columns ascend, and no stored value is zero.
+/// A matrix in compressed-row form. Each row's columns ascend, and it is built without zeros.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Sparse {
     offsets: Vec<usize>,
@@ -120,7 +120,7 @@ impl Sparse {
 
     /// Where a row's cells stand among all stored cells.
     #[inline]
-    pub(super) fn span(&self, row: usize) -> Range<usize> {
+    pub fn span(&self, row: usize) -> Range<usize> {
         self.offsets[row]..self.offsets[row + 1]
     }
 
@@ -134,6 +134,16 @@ impl Sparse {
     #[inline]
     pub fn values(&self, row: usize) -> &[f64] {
         &self.values[self.span(row)]
+    }
+
+    /// The values of all cells, row after row.
+    pub fn stored_values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// The values of all cells, to change.
+    pub fn stored_values_mut(&mut self) -> &mut [f64] {
+        &mut self.values
     }
 
     /// A row's cells as `(column, value)`.
@@ -184,14 +194,14 @@ impl Sparse {
 
     /// Adds `weight` times a row to `vector`.
     #[inline]
-    pub(super) fn spread(&self, row: usize, weight: f64, vector: &mut [f64]) {
+    pub fn spread(&self, row: usize, weight: f64, vector: &mut [f64]) {
         for (column, value) in self.row(row) {
             vector[column as usize] += weight * value;
         }
     }
 
     /// The transpose of a square matrix.
-    pub(super) fn transposed(&self) -> Self {
+    pub fn transposed(&self) -> Self {
         let swapped = self
             .cells()
             .map(|(row, column, value)| (column, row, value));

@@ -186,12 +186,14 @@ impl<'a> System<'a> {
     }
 }
 
-/// The long-run share of time in each state of the chain with the row-major matrix `transitions`.
+/// The long-run share of time in each state of the chain with the matrix `transitions`.
 ///
 /// `start` matters only where the chain has several closed classes. A periodic chain gets its
 /// average over time.
-pub fn stationary(transitions: &[f64], start: &[f64]) -> Result<Vec<f64>> {
-    let moves = Sparse::from_dense(transitions, start.len());
+pub fn stationary(transitions: &Sparse, start: &[f64]) -> Result<Vec<f64>> {
+    // A cell that has been set to zero must not count as a way out of a class.
+    let mut moves = Sparse::with_capacity(transitions.stored());
+    (0..transitions.rows()).for_each(|row| moves.push_row(transitions.row(row)));
     let shares = System::new(&moves, &vec![0.0; start.len()])?.long_run(start)?;
     Ok(normalised(shares))
 }

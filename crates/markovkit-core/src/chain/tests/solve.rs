@@ -163,13 +163,13 @@ fn closed_classes_are_weighted_by_the_start() {
         0.0, 1.0, 0.0, 0.0,
         0.0, 0.0, 0.0, 1.0,
     ];
-    let shares = stationary(&transitions, &[1.0, 0.0, 0.0, 0.0]).unwrap();
+    let shares = stationary(&Sparse::from_dense(&transitions, 4), &[1.0, 0.0, 0.0, 0.0]).unwrap();
     assert_close(&shares, &[0.0, 0.125, 0.125, 0.75], 1e-14);
 }
 
 #[test]
 fn tiny_probabilities_keep_their_digits() {
     let transitions = [1.0 - 1e-12, 1e-12, 3e-17, 1.0];
-    let shares = stationary(&transitions, &[0.5, 0.5]).unwrap();
+    let shares = stationary(&Sparse::from_dense(&transitions, 2), &[0.5, 0.5]).unwrap();
     assert_close(&shares, &[3e-5 / (1.0 + 3e-5), 1.0 / (1.0 + 3e-5)], 1e-14);
 }
