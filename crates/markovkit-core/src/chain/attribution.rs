@@ -7,7 +7,7 @@ use super::{Chain, Credit};
 use crate::{Result, job, parallel};
 
 /// What one state is credited with.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Attribution {
     /// The share of conversions that would be lost if sequences ended on reaching the state.
     pub removal_effect: f64,

@@ -5,6 +5,8 @@ use statrs::function::factorial::ln_binomial;
 use super::Sparse;
 use crate::{Error, Result, parallel};
 
+/// The adjusted p-value up to which a move is said to differ.
+pub const SIGNIFICANT: f64 = 0.05;
 /// Rows in one task.
 const BATCH: usize = 64;
 
@@ -23,9 +25,9 @@ pub struct Difference {
     pub p_adjusted: f64,
 }
 
-/// Tests every move out of the states that both matrices of counts leave, and returns those whose
-/// adjusted p-value is at most `alpha`, largest difference first.
-pub fn compare(first: &Sparse, second: &Sparse, alpha: f64) -> Result<Vec<Difference>> {
+/// Tests every move out of the states that both matrices of counts leave. Those that differ come
+/// first, and within both parts the largest difference leads.
+pub fn compare(first: &Sparse, second: &Sparse) -> Result<Vec<Difference>> {
     let targets = |row: usize| {
         let (one, other) = (first.columns(row), second.columns(row));
         let mut targets = [one, other].concat();
@@ -52,13 +54,13 @@ pub fn compare(first: &Sparse, second: &Sparse, alpha: f64) -> Result<Vec<Differ
                     p_adjusted: (fisher(whole(counts), whole(totals)) * tests).min(1.0),
                 }
             });
-            found.extend(differences.filter(|difference| difference.p_adjusted <= alpha));
+            found.extend(differences);
         }
         Ok::<_, Error>(found)
     })?;
     let size = |one: &Difference| (one.probabilities[1] - one.probabilities[0]).abs();
     let mut differences = batches.concat();
-    differences.sort_by(|one, other| size(other).total_cmp(&size(one)));
+    differences.sort_by_key(|one| (one.p_adjusted > SIGNIFICANT, !size(one).to_bits()));
     Ok(differences)
 }
 

@@ -76,6 +76,36 @@ impl Counts {
         }
     }
 
+    /// The same counts with an ending for each history, and touches for each state or for none.
+    pub fn with_endings(self, endings: Vec<Ending>, touches: Vec<Touches>) -> Self {
+        Self {
+            endings,
+            touches,
+            ..self
+        }
+    }
+
+    /// The moves alone.
+    pub fn into_moves(self) -> Sparse {
+        self.moves
+    }
+
+    /// Counts of order 1 with `extra` added to every move from a state that was left. Rows keep
+    /// their totals, so exit rates stay as they were.
+    pub fn smoothed(&self, extra: f64) -> Self {
+        let mut moves = Sparse::default();
+        for state in 0..self.states() {
+            let (total, mut row) = (self.moves.total(state), vec![extra; self.states()]);
+            self.moves.spread(state, 1.0, &mut row);
+            let scale = total / (total + extra * self.states() as f64);
+            moves.push_row((0..).zip(row.into_iter().map(|count| count * scale)));
+        }
+        Self {
+            moves,
+            ..self.clone()
+        }
+    }
+
     /// How many states a history holds.
     pub fn order(&self) -> usize {
         self.order

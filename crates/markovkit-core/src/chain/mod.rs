@@ -24,7 +24,7 @@ mod tally;
 mod what_if;
 
 pub use attribution::Attribution;
-pub use compare::{Difference, compare};
+pub use compare::{Difference, SIGNIFICANT, compare};
 pub use counts::{Counts, Credit, Ending, MAX_ORDER, Touches};
 pub use long_run::{Absorption, Class};
 pub use model::{Chain, Rules};

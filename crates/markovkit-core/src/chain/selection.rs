@@ -3,6 +3,9 @@
 //! Each move is held out in turn and predicted from all the others. That needs only the counts, so
 //! it involves no chance, and gives the same answer however the data was cut up or ordered.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use super::{Chain, Scorer};
 use crate::{Error, Result, parallel};
 
@@ -10,7 +13,9 @@ use crate::{Error, Result, parallel};
 const BATCH: usize = 8192;
 
 /// How well one order predicts moves that it has not seen.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "ChainCandidate")]
 pub struct Candidate {
     /// The order.
     pub order: usize,

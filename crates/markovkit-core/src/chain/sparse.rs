@@ -28,24 +28,31 @@ impl Sparse {
 
     /// Gathers `(row, column, value)` cells that come in any order, adding up repeats.
     pub fn from_cells(rows: usize, cells: impl Iterator<Item = (u32, u32, f64)> + Clone) -> Self {
-        let mut matrix = Self::scattered(rows, cells);
-        let (mut row, mut start, mut kept) = (Vec::new(), 0, 0);
-        for index in 0..rows {
-            let stored = start..matrix.offsets[index + 1];
-            start = stored.end;
-            row.clear();
-            row.extend(stored.map(|cell| (matrix.columns[cell], matrix.values[cell])));
-            row.sort_by_key(|cell| cell.0);
-            for repeats in row.chunk_by(|one, other| one.0 == other.0) {
-                matrix.columns[kept] = repeats[0].0;
-                matrix.values[kept] = repeats.iter().map(|cell| cell.1).sum();
-                kept += usize::from(matrix.values[kept] != 0.0);
+        Self::scattered(rows, cells).tidied()
+    }
+
+    /// Sorts each row, adds up repeats and drops zeros.
+    fn tidied(mut self) -> Self {
+        let (mut order, mut values, mut start, mut kept) = (Vec::new(), Vec::new(), 0, 0);
+        for row in 0..self.rows() {
+            let stored = std::mem::replace(&mut start, self.offsets[row + 1])..start;
+            // Plain integers sort fastest, and the place in their low half keeps repeats in order.
+            let key = |(&column, place): (&u32, u64)| u64::from(column) << 32 | place;
+            order.clear();
+            order.extend(self.columns[stored.clone()].iter().zip(0..).map(key));
+            order.sort_unstable();
+            values.clear();
+            values.extend_from_slice(&self.values[stored]);
+            for repeats in order.chunk_by(|one, other| one >> 32 == other >> 32) {
+                self.columns[kept] = (repeats[0] >> 32) as u32;
+                self.values[kept] = repeats.iter().map(|&key| values[key as u32 as usize]).sum();
+                kept += usize::from(self.values[kept] != 0.0);
             }
-            matrix.offsets[index + 1] = kept;
+            self.offsets[row + 1] = kept;
         }
-        matrix.columns.truncate(kept);
-        matrix.values.truncate(kept);
-        matrix
+        self.columns.truncate(kept);
+        self.values.truncate(kept);
+        self
     }
 
     /// Puts each cell in its row, in the order of arrival.
@@ -76,6 +83,19 @@ impl Sparse {
             matrix.push_row((0..).zip(row.iter().copied()));
         }
         matrix
+    }
+
+    /// A square matrix from compressed rows whose cells come in any order, if those agree.
+    pub fn from_compressed(offsets: &[usize], columns: &[u32], values: &[f64]) -> Option<Self> {
+        let rows = offsets.len().checked_sub(1)?;
+        let spans_all = offsets[0] == 0 && offsets.is_sorted() && offsets[rows] == columns.len();
+        let fits = columns.iter().fold(0, |most, &column| column.max(most)) < rows as u32;
+        let parts = || Self {
+            offsets: offsets.into(),
+            columns: columns.into(),
+            values: values.into(),
+        };
+        (spans_all && fits && columns.len() == values.len()).then(|| parts().tidied())
     }
 
     /// Appends a row whose columns ascend.
@@ -159,6 +179,12 @@ impl Sparse {
             let cells = self.row(row);
             cells.map(move |(column, value)| (row as u32, column, value))
         })
+    }
+
+    /// The cell at a place among all stored ones, as `(row, column, value)`.
+    pub fn cell(&self, place: usize) -> (u32, u32, f64) {
+        let row = self.offsets.partition_point(|&start| start <= place) - 1;
+        (row as u32, self.columns[place], self.values[place])
     }
 
     /// One cell's value.

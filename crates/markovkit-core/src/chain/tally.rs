@@ -143,9 +143,11 @@ impl Tally {
     pub fn visited(&self, codes: usize) -> Vec<bool> {
         let mut visited = Vec::from_iter(self.entries.iter().map(|&entries| entries > 0.0));
         visited.resize(codes, false);
-        self.moves
-            .cells()
-            .for_each(|(_, to, _)| visited[to as usize] = true);
+        self.moves.cells().for_each(|(from, to, _)| {
+            // A table of moves may leave a state that nothing enters.
+            let left = if self.order == 1 { from } else { to };
+            (visited[left as usize], visited[to as usize]) = (true, true);
+        });
         visited
     }
 
