@@ -1,0 +1,199 @@
+//! Each row's estimate of the state, and how it is written from a part's mean and covariance.
+
+use std::ops::Range;
+
+use super::factor::Factor;
+use super::shape::Shape;
+use super::system::{Part, System};
+
+/// The state at each row. A state of which nothing is known has an infinite deviation.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Estimates {
+    /// Rows x [`System::width`].
+    pub means: Vec<f64>,
+    /// Their standard deviations.
+    pub sds: Vec<f64>,
+    /// Rows x states x states, or empty if they were not asked for.
+    pub covariances: Vec<f64>,
+}
+
+impl Estimates {
+    pub(super) fn new(system: &System, rows: usize, covariances: bool) -> Self {
+        let area = if covariances { system.states.pow(2) } else { 0 };
+        Self {
+            means: vec![0.0; rows * system.width()],
+            sds: vec![0.0; rows * system.width()],
+            covariances: vec![0.0; rows * area],
+        }
+    }
+
+    pub(super) fn sheet(&mut self, system: &System) -> Sheet<'_> {
+        Sheet {
+            width: system.width(),
+            states: if self.covariances.is_empty() {
+                0
+            } else {
+                system.states
+            },
+            means: &mut self.means,
+            sds: &mut self.sds,
+            covariances: &mut self.covariances,
+        }
+    }
+}
+
+/// A run of rows of [`Estimates`], to be filled in.
+pub(super) struct Sheet<'a> {
+    width: usize,
+    /// The side of a covariance matrix: zero if none are wanted.
+    states: usize,
+    means: &'a mut [f64],
+    sds: &'a mut [f64],
+    covariances: &'a mut [f64],
+}
+
+impl<'a> Sheet<'a> {
+    /// Splits off the first `rows` rows.
+    pub fn take(&mut self, rows: usize) -> Self {
+        let front = |cells: &mut &'a mut [f64], width: usize| {
+            cells
+                .split_off_mut(..rows * width)
+                .expect("the sheet has a row for each measured")
+        };
+        Self {
+            means: front(&mut self.means, self.width),
+            sds: front(&mut self.sds, self.width),
+            covariances: front(&mut self.covariances, self.states.pow(2)),
+            ..*self
+        }
+    }
+
+    pub fn wants_covariances(&self) -> bool {
+        self.states > 0
+    }
+
+    #[inline(always)]
+    pub fn write_mean<S: Shape>(
+        &mut self,
+        row: usize,
+        (shape, part): (S, &Part),
+        clock: f64,
+        mean: &[f64],
+    ) {
+        let means = &mut self.means[row * self.width..][..self.width];
+        for (&column, &value) in part.states[..shape.states()].iter().zip(mean) {
+            means[column] = value;
+        }
+        for (sensor, column) in part.signal_sensors(shape, clock) {
+            means[column] = shape.dot(sensor, mean);
+        }
+    }
+
+    #[inline(always)]
+    pub fn write_spread<S: Shape>(
+        &mut self,
+        row: usize,
+        (shape, part): (S, &Part),
+        spread: &Spread<S>,
+    ) {
+        let states = &part.states[..shape.states()];
+        let sds = &mut self.sds[row * self.width..][..self.width];
+        for (&column, &sd) in states.iter().zip(&*spread.sds) {
+            sds[column] = sd;
+        }
+        for (&(_, column), &sd) in part.signals.iter().zip(&*spread.signal_sds) {
+            sds[column] = sd;
+        }
+        if let Some(covariance) = &spread.covariance {
+            for (local, &state) in states.iter().enumerate() {
+                let line = &mut self.covariances[(row * self.states + state) * self.states..];
+                for (&column, &entry) in states.iter().zip(shape.column(covariance, local)) {
+                    line[column] = entry;
+                }
+            }
+        }
+    }
+
+    /// Copies the deviations and covariances of `rows` to the rows that follow them.
+    pub fn repeat_spreads(&mut self, rows: Range<usize>) {
+        for (cells, width) in [
+            (&mut *self.sds, self.width),
+            (&mut *self.covariances, self.states.pow(2)),
+        ] {
+            cells.copy_within(rows.start * width..rows.end * width, rows.end * width);
+        }
+    }
+}
+
+/// A part's uncertainty at one row, in the terms of the output.
+#[derive(Clone)]
+pub(super) struct Spread<S: Shape> {
+    sds: S::Vector,
+    signal_sds: S::Channels<f64>,
+    covariance: Option<S::Matrix>,
+    loads: S::Vector,
+}
+
+/// The deviation of a sum of sources, given each one's load and weight.
+#[inline(always)]
+fn deviation(loads: impl Iterator<Item = f64>, weights: &[f64]) -> f64 {
+    let part = |(load, &weight): (f64, &f64)| match weight < 0.0 && load != 0.0 {
+        true => f64::INFINITY,
+        false => load * load * weight,
+    };
+    loads.zip(weights).map(part).sum::<f64>().abs().sqrt()
+}
+
+impl<S: Shape> Spread<S> {
+    pub fn new(shape: S, covariance: bool) -> Self {
+        Self {
+            sds: shape.vector(),
+            signal_sds: shape.channels(0.0),
+            covariance: covariance.then(|| shape.matrix()),
+            loads: shape.vector(),
+        }
+    }
+
+    /// Takes the spread of a state with this covariance.
+    #[inline(never)]
+    pub fn set(&mut self, (shape, part): (S, &Part), clock: f64, factor: &Factor<S>) {
+        let (states, stride) = (shape.states(), shape.stride());
+        for state in 0..states {
+            let loads = (0..=state).map(|source| factor.columns[source * stride + state]);
+            self.sds[state] = deviation(loads, &factor.weights);
+        }
+        for (sd, (sensor, _)) in self
+            .signal_sds
+            .iter_mut()
+            .zip(part.signal_sensors(shape, clock))
+        {
+            factor.loads::<true>(shape, sensor, &mut self.loads);
+            *sd = deviation(self.loads[..states].iter().copied(), &factor.weights);
+        }
+        let Some(covariance) = &mut self.covariance else {
+            return;
+        };
+        for state in 0..states {
+            let shares = &mut self.loads[..=state];
+            shape.gather(shares, &factor.columns, state);
+            (shares.iter_mut().zip(&*factor.weights))
+                .for_each(|(share, weight)| *share *= weight.max(0.0));
+            shape.combine(
+                shape.column_mut(covariance, state),
+                &factor.columns,
+                shares,
+                state,
+            );
+            for other in 0..=state {
+                // Of an unknown state, only the infinite variance means anything.
+                let entry = match self.sds[state].max(self.sds[other]) {
+                    f64::INFINITY if other == state => f64::INFINITY,
+                    f64::INFINITY => 0.0,
+                    _ => covariance[other * stride + state],
+                };
+                covariance[other * stride + state] = entry;
+                covariance[state * stride + other] = entry;
+            }
+        }
+    }
+}

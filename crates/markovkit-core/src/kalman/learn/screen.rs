@@ -1,0 +1,87 @@
+//! A first look for gross errors that needs no model, so that they cannot spoil the first one.
+
+use crate::kalman::{Tracks, Verdict};
+
+/// A row is suspect if it lies this many times further from its neighbours' line than is usual.
+const SUSPECT: f64 = 8.0;
+/// The share of rows that count as usual. A bad row spoils the lines of two others.
+const USUAL: f64 = 0.6;
+
+/// The value that `share` of the positive ones lie below, judging by some thousands of them.
+pub(super) fn positive_quantile(
+    values: impl ExactSizeIterator<Item = f64>,
+    share: f64,
+) -> Option<f64> {
+    let mut positive: Vec<f64> = values.filter(|&value| value > 0.0).collect();
+    if positive.len() > 1 << 14 {
+        positive = positive
+            .iter()
+            .copied()
+            .step_by((positive.len() >> 13) | 1)
+            .collect();
+    }
+    let rank = (positive.len().checked_sub(1)? as f64 * share) as usize;
+    Some(*positive.select_nth_unstable_by(rank, f64::total_cmp).1)
+}
+
+/// Sets suspect rows aside, and cuts the track after them in case it jumped there.
+pub(super) fn screen(tracks: &Tracks<'_>) -> Vec<Verdict> {
+    let rows = tracks.sequences.rows();
+    let mut verdicts = vec![Verdict::Kept; rows.len()];
+    let mut distances = vec![0.0; rows.len()];
+    for channel in 0..rows.width() {
+        measure_distances(tracks, channel, &mut distances);
+        let Some(usual) = positive_quantile(distances.iter().copied(), USUAL) else {
+            continue;
+        };
+        for (verdict, &distance) in verdicts.iter_mut().zip(&distances) {
+            if distance > SUSPECT * usual {
+                *verdict = Verdict::Outlier;
+            }
+        }
+    }
+    for row in 1..verdicts.len() {
+        if verdicts[row - 1] == Verdict::Outlier && verdicts[row] == Verdict::Kept {
+            verdicts[row] = Verdict::Jump;
+        }
+    }
+    verdicts
+}
+
+/// How far each cell of a column is from the line through the measured cells on either side.
+fn measure_distances(tracks: &Tracks<'_>, channel: usize, distances: &mut [f64]) {
+    let rows = tracks.sequences.rows();
+    let time = |row: usize| tracks.times.map_or(row as f64, |times| times[row]);
+    let value = |row: usize| rows.values()[row * rows.width() + channel];
+    distances.fill(0.0);
+    for sequence in 0..tracks.sequences.len() {
+        let mut measured = tracks
+            .sequences
+            .range(sequence)
+            .filter(|&row| !value(row).is_nan());
+        let (Some(mut before), Some(mut row)) = (measured.next(), measured.next()) else {
+            continue;
+        };
+        for after in measured {
+            let span = time(after) - time(before);
+            let share = if span > 0.0 {
+                (time(row) - time(before)) / span
+            } else {
+                0.5
+            };
+            let line = share * (value(after) - value(before));
+            let distance = (value(row) - value(before) - line).abs();
+            let accuracy = tracks
+                .accuracy
+                .map(|accuracy| accuracy[row])
+                .filter(|&sd| sd > 0.0);
+            let is_rounding = distance <= 64.0 * f64::EPSILON * value(row).abs();
+            distances[row] = if is_rounding {
+                0.0
+            } else {
+                distance / accuracy.unwrap_or(1.0)
+            };
+            (before, row) = (row, after);
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! A fitted curve, and what can be read from it.
+
+use std::f64::consts::TAU;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::basis::{MOST_POWERS, Powers, Window};
+
+/// A value and its standard error, which is NaN for a curve that merely joins its points.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Estimate {
+    /// The value.
+    pub value: f64,
+    /// Its standard error.
+    pub std_error: f64,
+}
+
+/// One measurement of one object, as a sum of powers of `(time - centre) / scale`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Curve {
+    /// Taken from the time, which keeps the digits that plain powers of a large time would lose.
+    pub centre: f64,
+    /// What the time is then divided by.
+    pub scale: f64,
+    /// One for each power.
+    pub coefficients: Vec<f64>,
+    /// The upper triangle R of the QR factorisation of the weighted powers, row by row.
+    pub triangle: Vec<f64>,
+    /// Rows that were fitted.
+    pub rows: usize,
+    /// The sum of their weighted squared residuals.
+    pub residual_squares: f64,
+    /// The same about their weighted mean, or about zero if there is no power 0.
+    pub total_squares: f64,
+}
+
+impl Curve {
+    pub(super) fn window(&self) -> Window {
+        Window {
+            centre: self.centre,
+            scale: self.scale,
+        }
+    }
+
+    /// Whether it can be a curve of these powers.
+    pub fn is_valid(&self, powers: &Powers) -> bool {
+        let count = powers.values().len();
+        let sizes = (self.coefficients.len(), self.triangle.len());
+        sizes == (count, count * (count + 1) / 2)
+            && self.rows >= count
+            && self.scale > 0.0
+            && self.residual_squares >= 0.0
+    }
+
+    /// Rows less coefficients.
+    pub fn degrees_of_freedom(&self) -> usize {
+        self.rows - self.coefficients.len()
+    }
+
+    /// The standard deviation of a measurement of weight 1. NaN without degrees of freedom.
+    pub fn residual_sd(&self) -> f64 {
+        match self.degrees_of_freedom() {
+            0 => f64::NAN,
+            freedom => (self.residual_squares / freedom as f64).sqrt(),
+        }
+    }
+
+    /// The share of the variation that the curve explains.
+    pub fn r_squared(&self) -> f64 {
+        if self.total_squares > 0.0 {
+            1.0 - self.residual_squares / self.total_squares
+        } else {
+            1.0
+        }
+    }
+
+    /// The variance of a measurement of weight 1 that makes the fitted rows likeliest. It is no
+    /// less than their rounding, so that an exact fit has a finite likelihood.
+    fn likeliest_variance(&self) -> f64 {
+        let size = (self.coefficients[0] * self.triangle[0]).powi(2) + self.total_squares;
+        let squares = self.residual_squares.max(f64::EPSILON.powi(2) * size);
+        (squares / self.rows as f64).max(f64::MIN_POSITIVE)
+    }
+
+    /// The log-likelihood of `rows` measurements of weight 1 with these squared residuals.
+    pub fn log_likelihood(&self, rows: usize, residual_squares: f64) -> f64 {
+        let variance = self.likeliest_variance();
+        -0.5 * (rows as f64 * (TAU * variance).ln() + residual_squares / variance)
+    }
+
+    /// The curve at `time` for an `order` of 0, its velocity for 1, and its acceleration for 2.
+    pub fn at(&self, powers: &Powers, time: f64, order: usize) -> Estimate {
+        self.combination(|terms| powers.evaluate(self.window(), time, order, terms))
+    }
+
+    /// The coefficient of plain time to the power at `place`.
+    pub fn coefficient(&self, powers: &Powers, place: usize) -> Estimate {
+        self.combination(|terms| powers.unwindow(self.window(), place, terms))
+    }
+
+    /// The sum of the coefficients, each times a term that `write` gives.
+    #[inline]
+    fn combination(&self, write: impl FnOnce(&mut [f64])) -> Estimate {
+        let terms = &mut [0.0; MOST_POWERS][..self.coefficients.len()];
+        write(terms);
+        let value = terms
+            .iter()
+            .zip(&self.coefficients)
+            .rev()
+            .map(|(term, by)| term * by)
+            .sum();
+        // Solves Rᵀ z = terms: the variance is that of one measurement times |z|².
+        let (mut rows, mut leverage) = (&self.triangle[..], 0.0);
+        for place in 0..terms.len() {
+            let row;
+            (row, rows) = rows.split_at(terms.len() - place);
+            let solved = terms[place] / row[0];
+            leverage += solved * solved;
+            terms[place..]
+                .iter_mut()
+                .zip(row)
+                .for_each(|(term, entry)| *term -= solved * entry);
+        }
+        Estimate {
+            value,
+            std_error: self.residual_sd() * leverage.sqrt(),
+        }
+    }
+}
