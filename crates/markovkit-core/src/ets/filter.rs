@@ -1,0 +1,146 @@
+//! A fitted model running over a series, one step at a time.
+
+use std::f64::consts::TAU;
+
+use super::form::Effect;
+use super::model::{Fit, Member, Sign};
+use super::smoother::Smoother;
+use super::state::State;
+
+/// The members of a [`Fit`] at some point of a series. Batch and live filtering both use it.
+#[derive(Debug, Clone)]
+pub struct Filter<'a> {
+    pub(super) fit: &'a Fit,
+    pub(super) smoothers: Vec<Smoother>,
+    /// The fit's sign, until a value contradicts it.
+    pub(super) sign: Sign,
+}
+
+/// One step of a filter. In a combination each number is the members' weighted mean.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Step {
+    /// The level after the step.
+    pub level: f64,
+    /// The trend after the step.
+    pub trend: f64,
+    /// This step's seasonal index after it: a factor for a single multiplicative model, and in
+    /// the data's units otherwise.
+    pub season: f64,
+    /// The forecast for this step, from the earlier ones.
+    pub fitted: f64,
+    /// The value less `fitted`, or NaN in a gap.
+    pub error: f64,
+    /// The standard deviation of `error`.
+    pub sd: f64,
+}
+
+impl Step {
+    /// The Gaussian log-density of the value, or zero in a gap.
+    pub fn log_likelihood(&self) -> f64 {
+        if self.error.is_nan() {
+            return 0.0;
+        }
+        // The model of a constant has no spread, but a value is only known to its last digit.
+        let sd = self
+            .sd
+            .max(f64::EPSILON * self.fitted.abs())
+            .max(f64::MIN_POSITIVE);
+        -0.5 * (TAU.ln() + (self.error / sd).powi(2)) - sd.ln()
+    }
+}
+
+impl<'a> Filter<'a> {
+    /// Resumes from one state for each member, as [`Filter::states`] gives them.
+    pub fn resume<'s>(fit: &'a Fit, states: impl IntoIterator<Item = &'s State>) -> Self {
+        let smoother =
+            |(member, state): (&Member, _)| Smoother::new(member.form, member.parameters, state);
+        Self {
+            fit,
+            smoothers: fit.members.iter().zip(states).map(smoother).collect(),
+            sign: fit.sign,
+        }
+    }
+
+    /// Before the first step of the series that was fitted.
+    pub fn at_start(fit: &'a Fit) -> Self {
+        Self::resume(fit, fit.members.iter().map(|member| &member.start))
+    }
+
+    /// After the last step of the series that was fitted.
+    pub fn at_end(fit: &'a Fit) -> Self {
+        Self::resume(fit, fit.members.iter().map(Member::latest))
+    }
+
+    /// Before a history whose first value is `first`, `offset` steps after the fitted series began.
+    ///
+    /// The fit knows its state at its own start and end. Anywhere else the trend and the seasons
+    /// come from one of those, and the level from `first`.
+    pub fn at(fit: &'a Fit, offset: i64, first: f64) -> Self {
+        let end = i64::from(fit.members[0].latest().step);
+        if offset == 0 {
+            return Self::at_start(fit);
+        } else if offset == end {
+            return Self::at_end(fit);
+        }
+        let mut filter = if offset < end {
+            Self::at_start(fit)
+        } else {
+            Self::at_end(fit)
+        };
+        for smoother in &mut filter.smoothers {
+            smoother.jump(offset, first);
+        }
+        filter
+    }
+
+    /// Each member's state, for saving.
+    pub fn states(&self) -> Vec<State> {
+        let members = self.fit.members.iter().zip(&self.smoothers);
+        members
+            .map(|(member, smoother)| smoother.state(&member.start))
+            .collect()
+    }
+
+    /// Takes the next value, or NaN for a gap.
+    pub fn step(&mut self, value: f64) -> Step {
+        let mut step = Step::default();
+        for (member, smoother) in self.fit.members.iter().zip(&mut self.smoothers) {
+            let expected = smoother.step(value);
+            let sd = member.sd_at(expected.mean) * expected.widening.map_or(1.0, f64::sqrt);
+            step.level += member.weight * smoother.level;
+            step.trend += member.weight * smoother.trend;
+            step.season += member.weight * self.fit.shown_season(smoother);
+            step.fitted += member.weight * expected.mean;
+            step.sd += member.weight * sd;
+        }
+        step.fitted = self.sign.clamp(step.fitted);
+        step.error = value - step.fitted;
+        if !value.is_nan() && self.sign.clamp(value) != value {
+            self.sign = Sign::Any;
+        }
+        step
+    }
+}
+
+impl Fit {
+    /// The season of the step that a member has just taken, as [`Step::season`] describes it.
+    pub(super) fn shown_season(&self, smoother: &Smoother) -> f64 {
+        match smoother.last_season() {
+            Some((Effect::Multiplicative, index)) if self.single().is_none() => {
+                smoother.level * (index - 1.0)
+            }
+            Some((_, index)) => index,
+            None => 0.0,
+        }
+    }
+}
+
+impl Member {
+    /// The standard deviation of a one-step error where `mean` is expected.
+    pub(super) fn sd_at(&self, mean: f64) -> f64 {
+        match self.form.error {
+            Effect::Additive => self.sd,
+            Effect::Multiplicative => self.sd * mean.abs(),
+        }
+    }
+}
