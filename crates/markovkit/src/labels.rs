@@ -1,0 +1,121 @@
+//! Numbers for labels, and the one order in which labels are listed.
+
+use std::cmp::Ordering;
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+/// Gives each distinct label a number, counting from 0 in order of first appearance.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Interner {
+    text: String,
+    ends: Vec<usize>,
+    table: HashTable<u32>,
+    hasher: RandomState,
+}
+
+impl Interner {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    #[inline]
+    pub fn label(&self, code: u32) -> &str {
+        label(&self.text, &self.ends, code)
+    }
+
+    pub fn labels(&self) -> impl ExactSizeIterator<Item = &str> {
+        (0..self.len() as u32).map(|code| self.label(code))
+    }
+
+    #[inline]
+    pub fn find(&self, wanted: &str) -> Option<u32> {
+        let hash = self.hasher.hash_one(wanted);
+        self.table
+            .find(hash, |&code| self.label(code) == wanted)
+            .copied()
+    }
+
+    #[inline]
+    pub fn intern(&mut self, new: &str) -> u32 {
+        self.find(new).unwrap_or_else(|| {
+            let code = self.ends.len() as u32;
+            self.text.push_str(new);
+            self.ends.push(self.text.len());
+            let hash = |&code: &u32| self.hasher.hash_one(label(&self.text, &self.ends, code));
+            self.table.insert_unique(hash(&code), code, hash);
+            code
+        })
+    }
+
+    /// The codes in the [`natural`] order of their labels.
+    pub fn sorted(&self) -> Vec<u32> {
+        let mut codes: Vec<u32> = (0..self.len() as u32).collect();
+        codes.sort_by(|&one, &other| natural(self.label(one), self.label(other)));
+        codes
+    }
+}
+
+impl<S: AsRef<str>> FromIterator<S> for Interner {
+    fn from_iter<I: IntoIterator<Item = S>>(labels: I) -> Self {
+        let mut interner = Self::default();
+        for label in labels {
+            interner.intern(label.as_ref());
+        }
+        interner
+    }
+}
+
+#[inline]
+fn label<'a>(text: &'a str, ends: &[usize], code: u32) -> &'a str {
+    let start = code
+        .checked_sub(1)
+        .map_or(0, |before| ends[before as usize]);
+    &text[start..ends[code as usize]]
+}
+
+/// The position of each code in `order`.
+pub(crate) fn ranks(order: &[u32]) -> Vec<u32> {
+    let mut ranks = vec![0; order.len()];
+    for (&code, rank) in order.iter().zip(0..) {
+        ranks[code as usize] = rank;
+    }
+    ranks
+}
+
+/// Orders labels as people do, with `page2` before `page10`. Only equal labels tie.
+pub(crate) fn natural(one: &str, other: &str) -> Ordering {
+    /// Each other byte, and each run of digits as its length and digits without leading zeros.
+    fn pieces(label: &str) -> impl Iterator<Item = (u8, usize, &[u8])> {
+        let runs = label
+            .as_bytes()
+            .chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+        runs.map(|run| match run[0] {
+            b'0'..=b'9' => {
+                let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
+                (b'0', digits.len(), digits)
+            }
+            byte => (byte, 0, &run[..0]),
+        })
+    }
+    pieces(one).cmp(pieces(other)).then_with(|| one.cmp(other))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn labels_sort_as_people_would_sort_them() {
+        let interner: Interner = ["p10", "7", "p2", "10", "007", "p2", "p"]
+            .into_iter()
+            .collect();
+        let sorted: Vec<_> = interner
+            .sorted()
+            .iter()
+            .map(|&code| interner.label(code))
+            .collect();
+        assert_eq!(sorted, ["007", "7", "10", "p", "p2", "p10"]);
+    }
+}

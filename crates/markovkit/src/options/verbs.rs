@@ -1,0 +1,131 @@
+//! The options of the verbs. A kind refuses those that mean nothing to it.
+
+use serde::{Deserialize, Serialize};
+
+use super::one_or_many;
+use crate::{Error, Result};
+
+/// Options of `filter`, `smooth` and `decode`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[serde(default, deny_unknown_fields)]
+pub struct StateOptions {
+    /// Keep each row's whole covariance matrix (kalman).
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub covariances: bool,
+}
+
+/// Options of `predict`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[serde(default, deny_unknown_fields)]
+pub struct PredictOptions {
+    /// How many steps to look ahead.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = Self::default().steps))]
+    pub steps: usize,
+
+    /// The percentages that intervals are to cover, such as 80,95.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "PERCENT", value_delimiter = ',', default_values_t = Self::default().level))]
+    #[serde(deserialize_with = "one_or_many")]
+    pub level: Vec<f64>,
+
+    /// The states visited so far, oldest first (chain).
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "STATES", value_delimiter = ',')
+    )]
+    #[serde(deserialize_with = "one_or_many")]
+    pub after: Vec<String>,
+}
+
+impl Default for PredictOptions {
+    fn default() -> Self {
+        Self {
+            steps: 1,
+            level: vec![95.0],
+            after: Vec::new(),
+        }
+    }
+}
+
+impl PredictOptions {
+    /// The defaults, for `steps` steps.
+    pub fn steps(steps: usize) -> Self {
+        Self {
+            steps,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        at_least_one(self.steps, "--steps")?;
+        match self
+            .level
+            .iter()
+            .find(|level| !(1.0..100.0).contains(*level))
+        {
+            Some(level) => Err(Error::usage(format!(
+                "--level {level} is not a percentage from 1 to under 100; write 95 for a 95% interval"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Options of `simulate`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[serde(default, deny_unknown_fields)]
+pub struct SimulateOptions {
+    /// The length of each sequence; a chain's may end sooner.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = Self::default().steps))]
+    pub steps: usize,
+
+    /// How many sequences to make.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = Self::default().sequences))]
+    pub sequences: usize,
+
+    /// The same seed gives the same rows.
+    #[cfg_attr(feature = "clap", arg(long, default_value_t = Self::default().seed))]
+    pub seed: u64,
+}
+
+impl Default for SimulateOptions {
+    fn default() -> Self {
+        Self {
+            steps: 100,
+            sequences: 1,
+            seed: 0,
+        }
+    }
+}
+
+impl SimulateOptions {
+    /// Checks the options for a result of `columns` columns.
+    pub(crate) fn check(&self, columns: usize) -> Result<()> {
+        at_least_one(self.steps, "--steps")?;
+        at_least_one(self.sequences, "--sequences")?;
+        crate::limits::cells(
+            &[self.steps, self.sequences, columns],
+            "ask for fewer steps or sequences",
+        )?;
+        Ok(())
+    }
+}
+
+/// Options of the named tables that answer a question.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[serde(default, deny_unknown_fields)]
+pub struct TableOptions {
+    /// How many of the leading rows to work out, in tables that rank them (chain).
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub top: Option<usize>,
+}
+
+fn at_least_one(count: usize, option: &str) -> Result<()> {
+    match count {
+        0 => Err(Error::usage(format!("{option} must be 1 or more"))),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,141 @@
+//! Runs a state per sequence over data of any length, holding only a window of its rows.
+
+use super::collect::Part;
+use super::select::Input;
+use super::{Ids, Selection, Series, time_key};
+use crate::data::Intake;
+use crate::labels::Interner;
+use crate::{Error, Result, Table};
+
+/// Cells in a window: enough to keep all cores busy, and few enough not to matter in memory.
+const WINDOW: usize = 1 << 20;
+
+/// The final state of each sequence, in the order of `ids`.
+pub(crate) struct Folded<S> {
+    pub states: Vec<S>,
+    pub ids: Ids,
+    pub intake: Intake,
+}
+
+impl<S> Folded<S> {
+    /// Puts the id columns before a table with a row for each sequence.
+    pub fn per_sequence(&self, table: Table) -> Table {
+        self.ids.each().beside(table).account(&self.intake)
+    }
+}
+
+/// What is known of each id between windows.
+#[derive(Default)]
+struct Progress<S> {
+    ids: Interner,
+    /// Each id's state and its latest time.
+    states: Vec<(S, Option<i64>)>,
+    intake: Intake,
+    id_columns: Vec<(String, bool)>,
+    disordered: bool,
+}
+
+impl Selection<'_, '_> {
+    /// Calls `advance` with successive windows of the data and the state of each sequence in them.
+    ///
+    /// A state starts as its default and sees its sequence's rows once, in order. If rows turn out
+    /// to come late, all states start afresh on the data as a whole. Symbols must be known ones.
+    pub fn fold<S: Default + Send>(
+        &self,
+        mut advance: impl FnMut(&Series<'_>, &mut [S]) -> Result<()> + Send,
+    ) -> Result<Folded<S>> {
+        if let Input::Table(source) = &self.input {
+            let (mut progress, mut window) = (Progress::default(), Part::default());
+            let scanned = self.scan_parts(source, |part| {
+                window.append(part);
+                match window.rows * self.columns.len() < WINDOW {
+                    true => Ok(()),
+                    false => progress.advance(self, std::mem::take(&mut window), &mut advance),
+                }
+            });
+            match scanned.and_then(|intake| {
+                progress
+                    .advance(self, window, &mut advance)
+                    .map(|()| intake)
+            }) {
+                Ok(scanned) => {
+                    let intake = self.account(source, scanned, &progress.intake)?;
+                    return Ok(progress.finish(intake));
+                }
+                Err(error) if !progress.disordered => return Err(error),
+                Err(_) => {}
+            }
+        }
+        let series = self.read()?;
+        let mut states: Vec<S> = std::iter::repeat_with(S::default)
+            .take(series.sequences().len())
+            .collect();
+        advance(&series, &mut states)?;
+        Ok(Folded {
+            states,
+            ids: series.ids,
+            intake: series.intake,
+        })
+    }
+}
+
+impl<S: Default> Progress<S> {
+    fn advance(
+        &mut self,
+        selection: &Selection<'_, '_>,
+        window: Part,
+        advance: &mut impl FnMut(&Series<'_>, &mut [S]) -> Result<()>,
+    ) -> Result<()> {
+        if window.rows == 0 {
+            return Ok(());
+        }
+        self.id_columns.clone_from(&window.id_columns);
+        let series = selection.arrange(window)?;
+        series
+            .intake
+            .left_out
+            .iter()
+            .for_each(|(reason, &rows)| self.intake.leave_out(reason, rows));
+        if series.intake.used() == 0 {
+            return Ok(());
+        }
+        let sequences = series.sequences();
+        let codes: Vec<usize> = (0..sequences.len())
+            .map(|sequence| self.ids.intern(&series.ids.label(sequence)) as usize)
+            .collect();
+        self.states.resize_with(self.ids.len(), Default::default);
+        for (sequence, &code) in codes.iter().enumerate() {
+            let (rows, latest) = (sequences.range(sequence), &mut self.states[code].1);
+            let time = |row| time_key(series.times.as_ref()?, row);
+            if time(rows.start) < std::mem::replace(latest, time(rows.end - 1)) {
+                self.disordered = true;
+                return Err(Error::data("the rows are not in order of time"));
+            }
+        }
+        let mut states: Vec<S> = codes
+            .iter()
+            .map(|&code| std::mem::take(&mut self.states[code].0))
+            .collect();
+        advance(&series, &mut states)?;
+        codes
+            .into_iter()
+            .zip(states)
+            .for_each(|(code, state)| self.states[code].0 = state);
+        Ok(())
+    }
+
+    fn finish(mut self, intake: Intake) -> Folded<S> {
+        let order = self.ids.sorted();
+        Folded {
+            states: order
+                .iter()
+                .map(|&code| std::mem::take(&mut self.states[code as usize].0))
+                .collect(),
+            ids: Ids::from_labels(
+                &self.id_columns,
+                order.iter().map(|&code| self.ids.label(code)),
+            ),
+            intake,
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! Decides which columns of the data make up a series.
+
+use markovkit_io::names::{list, quoted};
+use markovkit_io::{Content, Source, TimeFormat, TimeStyle};
+
+use super::Series;
+use crate::data::{Origin, Roles};
+use crate::{Array, Cells, Data, Error, Reading, Result};
+
+/// Which columns can be measurements.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Candidates {
+    Numbers,
+    NumbersAndText,
+}
+
+/// How a column's cells become numbers.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Coding<'m> {
+    Number,
+    /// As codes of the given symbols, or of whichever are found.
+    Symbol(Option<&'m [String]>),
+}
+
+pub(super) enum Input<'a> {
+    /// An array whose columns are all wanted, in their order.
+    Array(Array<'a>),
+    Table(Box<Source>),
+}
+
+/// The columns to read, and how.
+pub(crate) struct Selection<'a, 'm> {
+    pub(super) input: Input<'a>,
+    /// The roles as the data spells them.
+    pub(super) reading: Reading,
+    /// The measurements, then any columns that were [pushed](Self::push).
+    pub(super) columns: Vec<(String, Coding<'m>)>,
+    pub(super) notes: Vec<String>,
+}
+
+impl<'a, 'm> Selection<'a, 'm> {
+    /// The columns to fit a model to. The `reserved` ones have other roles, and are no measurements.
+    pub fn infer(data: &Data<'a>, candidates: Candidates, reserved: &[&str]) -> Result<Self> {
+        Self::choose(data, &Reading::default(), candidates, reserved)
+    }
+
+    /// The columns for a model that takes `width` measurements and was fitted as `saved` says.
+    ///
+    /// Columns are matched by name where both sides have names, and otherwise by position.
+    pub fn recall(
+        data: &Data<'a>,
+        saved: &Reading,
+        width: usize,
+        candidates: Candidates,
+        reserved: &[&str],
+    ) -> Result<Self> {
+        let unnamed = saved.columns.is_empty().then(|| Reading {
+            columns: vec![String::new(); width],
+            ..saved.clone()
+        });
+        let selection = Self::choose(
+            data,
+            unnamed.as_ref().unwrap_or(saved),
+            candidates,
+            reserved,
+        )?;
+        if selection.columns.len() != width {
+            return Err(Error::data(format!(
+                "the model takes {width} column(s) of measurements, but the data has {}: {}; choose with --columns",
+                selection.columns.len(),
+                list(selection.names())
+            )));
+        }
+        Ok(selection)
+    }
+
+    fn choose(
+        data: &Data<'a>,
+        saved: &Reading,
+        candidates: Candidates,
+        reserved: &[&str],
+    ) -> Result<Self> {
+        let given = &data.reading;
+        let mut reading = given.over(saved);
+        let (input, notes) = match &data.origin {
+            Origin::Array(array) if given.is_empty() && reserved.is_empty() => {
+                (reading.id, reading.columns) = (Vec::new(), array.column_names());
+                reading.time = array.times.map(|_| Array::TIME.into());
+                reading.time_style = array.times.map(|_| TimeStyle {
+                    format: TimeFormat::Number,
+                    zone: None,
+                    whole: false,
+                });
+                (Input::Array(*array), Vec::new())
+            }
+            origin => {
+                let source = data.source(saved)?;
+                let nameless = matches!(origin, Origin::Array(_)) || !source.has_header()?;
+                let notes = assign(&source, given, &mut reading, nameless, candidates, reserved)?;
+                (Input::Table(Box::new(source)), notes)
+            }
+        };
+        let columns = reading
+            .columns
+            .iter()
+            .map(|name| (name.clone(), Coding::Number))
+            .collect();
+        Ok(Self {
+            input,
+            reading,
+            columns,
+            notes,
+        })
+    }
+
+    /// The names of the measurements.
+    pub fn names(&self) -> &[String] {
+        &self.reading.columns
+    }
+
+    /// What each column mostly holds.
+    pub fn contents(&self) -> Result<Vec<Content>> {
+        Ok(match &self.input {
+            Input::Array(Array {
+                cells: Cells::Labels { .. },
+                width,
+                ..
+            }) => vec![Content::Text; *width],
+            Input::Array(array) => vec![Content::Numbers; array.width],
+            Input::Table(source) => {
+                let sample = source.sample(
+                    &self
+                        .columns
+                        .iter()
+                        .map(|(name, _)| name)
+                        .collect::<Vec<_>>(),
+                )?;
+                (0..self.columns.len())
+                    .map(|column| sample.content(column))
+                    .collect()
+            }
+        })
+    }
+
+    /// Whether the data has a column called `name`.
+    pub fn has(&self, name: &str) -> bool {
+        matches!(&self.input, Input::Table(source) if source.find(name).is_ok())
+    }
+
+    /// Adds a reserved column to the end of each row, and returns its position.
+    pub fn push(&mut self, name: &str) -> Result<usize> {
+        let Input::Table(source) = &self.input else {
+            return Err(Error::data(format!(
+                "an array has no column {}; pass a table",
+                quoted(name)
+            )));
+        };
+        self.columns.push((source.find(name)?, Coding::Number));
+        Ok(self.columns.len() - 1)
+    }
+
+    /// Reads a column as codes: of the `known` symbols, or else of those found, in natural order.
+    pub fn as_symbols(&mut self, column: usize, known: Option<&'m [String]>) {
+        self.columns[column].1 = Coding::Symbol(known);
+    }
+
+    /// Reads all the data.
+    pub fn read(&self) -> Result<Series<'a>> {
+        match &self.input {
+            Input::Array(array) => self.read_array(array),
+            Input::Table(source) => self.read_table(source),
+        }
+    }
+}
+
+/// Settles the roles in `reading`, which holds the `given` ones over any saved ones.
+fn assign(
+    source: &Source,
+    given: &Reading,
+    reading: &mut Reading,
+    nameless: bool,
+    candidates: Candidates,
+    reserved: &[&str],
+) -> Result<Vec<String>> {
+    let mut roles = Roles::new(source);
+    let all_found = |names: &[String]| names.iter().all(|name| source.find(name).is_ok());
+    // A saved role gives way if new data lacks its column; one that the user names must be there.
+    let settled = |roles: &mut Roles<'_>, given: &[String], either: &[String], keyword| match either
+    {
+        [] => Ok(None),
+        [word] if roles.is_keyword(word, keyword) => Ok(Some(Vec::new())),
+        _ if given.is_empty() && !all_found(either) => Ok(None),
+        _ => either
+            .iter()
+            .map(|name| roles.take(name))
+            .collect::<Result<_>>()
+            .map(Some),
+    };
+    for name in reserved.iter().filter(|name| source.find(name).is_ok()) {
+        roles.take(name)?;
+    }
+    let columns = settled(&mut roles, &given.columns, &reading.columns, "all")?;
+    let id = settled(&mut roles, &given.id, &reading.id, "none")?;
+    let time = match settled(
+        &mut roles,
+        given.time.as_slice(),
+        reading.time.as_slice(),
+        "none",
+    )? {
+        Some(mut time) => time.pop(),
+        None => roles.infer_time()?,
+    };
+    let id = match id {
+        Some(id) => id,
+        None => infer_id(&mut roles, time.as_deref())?,
+    };
+    let columns = match columns {
+        Some(columns) if !columns.is_empty() => columns,
+        all => {
+            let usable = |content| {
+                content == Content::Numbers
+                    || (content == Content::Text && candidates == Candidates::NumbersAndText)
+            };
+            let free = roles
+                .free()?
+                .into_iter()
+                .filter(|(_, content)| usable(*content));
+            let free: Vec<String> = free.map(|(name, _)| name).collect();
+            let expected = if all.is_none() {
+                &reading.columns[..]
+            } else {
+                &[]
+            };
+            let is_placeholder =
+                |(column, name): (usize, &String)| name.is_empty() || *name == format!("x{column}");
+            let by_position = nameless || expected.iter().enumerate().all(is_placeholder);
+            if !by_position {
+                // The error names the column that is missing, and its near match.
+                expected
+                    .iter()
+                    .try_for_each(|name| source.find(name).map(drop))?;
+            }
+            match !free.is_empty()
+                && (all.is_some()
+                    || free.len() == expected.len()
+                    || (nameless && source.inputs().is_empty()))
+            {
+                true => free,
+                false => roles.infer_columns(free)?,
+            }
+        }
+    };
+    let mut notes = roles.notes()?;
+    if let Some(time) = time
+        .as_deref()
+        .filter(|_| id.is_empty() && given.id.is_empty())
+    {
+        notes.extend(overlooked_id(&roles, time, &columns)?);
+    }
+    let earlier = reading.time_style.as_ref().map(|style| style.format);
+    reading.time_style = time
+        .as_ref()
+        .map(|time| source.time_style(time, earlier))
+        .transpose()?;
+    (reading.id, reading.time, reading.columns) = (id, time, columns);
+    Ok(notes)
+}
+
+/// A column called `id` is often a row number. An id repeats, or else the times do.
+fn infer_id(roles: &mut Roles<'_>, time: Option<&str>) -> Result<Vec<String>> {
+    let mut ids = Vec::new();
+    for name in roles.id_candidates()? {
+        if roles.repeats(&name)? || time.map_or(Ok(false), |time| roles.repeats(time))? {
+            ids.push(name);
+        } else {
+            roles.take(&name)?;
+        }
+    }
+    Ok(roles.infer("id", &ids)?.into_iter().collect())
+}
+
+/// Times that repeat beside an unused column of labels suggest several sequences read as one.
+fn overlooked_id(roles: &Roles<'_>, time: &str, columns: &[String]) -> Result<Option<String>> {
+    let free = roles.free()?.into_iter();
+    let labels =
+        free.filter(|(name, content)| *content == Content::Text && !columns.contains(name));
+    let labels: Vec<String> = labels.map(|(name, _)| name).collect();
+    Ok((!labels.is_empty() && roles.repeats(time)?).then(|| {
+        format!("Times repeat, yet all rows are one sequence. If {} tells sequences apart, name it with --id.", list(&labels))
+    }))
+}
