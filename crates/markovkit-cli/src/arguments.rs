@@ -1,0 +1,136 @@
+//! The verbs and their arguments. Options that Python shares are defined in `markovkit`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use markovkit::{
+    ChainOptions, Data, EtsOptions, HmmOptions, KalmanOptions, PredictOptions, Reading,
+    SimulateOptions, StateOptions, TableOptions, TrajectoryOptions,
+};
+
+/// Markov models for real data: what the state is, what comes next, and how sure that is.
+#[derive(Parser)]
+#[command(
+    name = "markovkit",
+    bin_name = "markovkit",
+    version,
+    max_term_width = 100
+)]
+pub(crate) enum Command {
+    /// Learn a model from data, and print its summary.
+    #[command(
+        subcommand,
+        subcommand_value_name = "KIND",
+        subcommand_help_heading = "Kinds"
+    )]
+    Fit(Box<Kind>),
+    /// Print a model's summary, or one of its tables.
+    Show {
+        #[command(flatten)]
+        question: Question<TableOptions>,
+        /// The table to give instead of the summary.
+        #[arg(long, value_name = "NAME")]
+        table: Option<String>,
+    },
+    /// Give each row's state, from that row and earlier ones only.
+    Filter(OnData<StateOptions>),
+    /// Give each row's state, in hindsight.
+    Smooth(OnData<StateOptions>),
+    /// Give the single most likely path of states.
+    Decode(OnData<StateOptions>),
+    /// Say what follows the data given, or the data that the model was fitted to.
+    #[command(mut_arg("data", |data| data.required(false)))]
+    Predict(OnData<PredictOptions>),
+    /// Give the log-likelihood of each sequence.
+    Score(OnData<NoOptions>),
+    /// Draw new sequences from a model.
+    Simulate(Question<SimulateOptions>),
+    /// Say which transitions differ between two chains.
+    Compare {
+        #[command(flatten)]
+        question: Question<NoOptions>,
+        /// The chain to compare it with.
+        other: PathBuf,
+    },
+    /// Print the JSON Schema of model files.
+    Schema,
+    /// Print a script that makes a shell complete this command.
+    Completions {
+        /// The shell.
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Kind {
+    /// A Markov chain: where do visitors go next, and which pages lead to a sale?
+    Chain(Fit<ChainOptions>),
+    /// A hidden Markov model: which regime are we in?
+    Hmm(Fit<HmmOptions>),
+    /// A Kalman filter: where is the object, and how fast is it going?
+    Kalman(Fit<KalmanOptions>),
+    /// Least squares on powers of time: which start and acceleration fit best?
+    Trajectory(Fit<TrajectoryOptions>),
+    /// Exponential smoothing, Holt-Winters included: what will next year's sales be?
+    Ets(Fit<EtsOptions>),
+}
+
+#[derive(Args)]
+pub(crate) struct Fit<O: Args> {
+    /// Save the model here, as JSON or .parquet.
+    #[arg(short, long, value_name = "MODEL")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub options: O,
+    #[command(flatten)]
+    pub input: Input,
+}
+
+/// A question to a saved model, answered by a table.
+#[derive(Args)]
+pub(crate) struct Question<O: Args> {
+    /// The model's file.
+    #[arg(id = "model_file", value_name = "MODEL")]
+    pub model: PathBuf,
+    /// Write the result here, as .csv, .tsv, .jsonl, .parquet or .gpx.
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub options: O,
+}
+
+#[derive(Args)]
+pub(crate) struct OnData<O: Args> {
+    #[command(flatten)]
+    pub question: Question<O>,
+    #[command(flatten)]
+    pub input: Input,
+}
+
+#[derive(Args)]
+pub(crate) struct NoOptions {}
+
+#[derive(Args)]
+pub(crate) struct Input {
+    /// The data files; - is standard input.
+    #[arg(required = true)]
+    pub data: Vec<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Input {
+    pub fn open(&self) -> Data<'static> {
+        Data::files(&self.data).reading(self.reading.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn no_two_options_clash() {
+        super::Command::command().debug_assert();
+    }
+}
