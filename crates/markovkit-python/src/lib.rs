@@ -1,1 +1,36 @@
-//! x
+//! The native half of the `markovkit` Python package: conversions, and nothing else.
+
+mod data;
+mod job;
+mod model;
+mod table;
+
+use pyo3::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{model::Model, table::Table};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Says that `name` is none of the `known` ones, and suggests the nearest.
+    #[pyfunction]
+    fn unknown(name: &str, known: Vec<String>) -> String {
+        markovkit::options::unknown(name, &known)
+    }
+
+    /// Runs the command line and returns its exit status.
+    #[pyfunction]
+    fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| markovkit_cli::run(arguments))
+    }
+}

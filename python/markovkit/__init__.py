@@ -1,0 +1,43 @@
+"""Markov models for real data.
+
+Five kinds of model (`Chain`, `HMM`, `Kalman`, `Trajectory` and `ETS`) are fitted by their `fit`,
+and answer the same verbs with a `Table`.
+"""
+
+from markovkit import _native
+from markovkit._chain import Chain
+from markovkit._errors import (
+    DataError,
+    Error,
+    FileError,
+    MissingFileError,
+    ModelError,
+    ModelWarning,
+    UsageError,
+)
+from markovkit._ets import ETS
+from markovkit._hmm import HMM
+from markovkit._kalman import Kalman
+from markovkit._model import Model, load
+from markovkit._table import Table
+from markovkit._trajectory import Trajectory
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "ETS",
+    "HMM",
+    "Chain",
+    "DataError",
+    "Error",
+    "FileError",
+    "Kalman",
+    "MissingFileError",
+    "Model",
+    "ModelError",
+    "ModelWarning",
+    "Table",
+    "Trajectory",
+    "UsageError",
+    "load",
+]

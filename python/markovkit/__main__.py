@@ -1,0 +1,14 @@
+"""The `markovkit` command, as the wheel installs it."""
+
+import sys
+
+from markovkit._native import run_command
+
+
+def main() -> int:
+    """Run the command line and return its exit status."""
+    return run_command(sys.argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,18 @@
+"""The ets kind."""
+
+from typing import Self, Unpack
+
+from markovkit._data import Data, Reading
+from markovkit._model import Model
+
+
+class ETS(Model):
+    """The ets kind."""
+
+    __slots__ = ()
+    kind = "ets"
+
+    @classmethod
+    def fit(cls, data: Data, **reading: Unpack[Reading]) -> Self:
+        """Learn a model from data."""
+        return cls._fit(data, reading)

@@ -1,0 +1,172 @@
+"""The verbs that all kinds of model share."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self, Unpack
+
+from markovkit._data import Data, Prepared, Reading, prepare
+from markovkit._errors import ModelError, UsageError, warn
+from markovkit._native import Model as NativeModel
+from markovkit._native import unknown
+from markovkit._options import to_json
+from markovkit._table import Table
+
+_KINDS: dict[str, type["Model"]] = {}
+
+
+class Model:
+    """A fitted or hand-built model. It is immutable, and can be pickled and shared by threads.
+
+    Verbs that take data also take the reading options `id`, `time`, `columns`, `lengths`,
+    `time_format`, `separator`, `decimal`, `encoding`, `header` and `sheet`. A fitted model
+    remembers those that it was fitted with.
+    """
+
+    __slots__ = ("_native",)
+
+    kind: ClassVar[str]
+    """The kind's name on the command line and in model files."""
+
+    _native: NativeModel
+
+    def __init_subclass__(cls) -> None:
+        _KINDS.setdefault(cls.kind, cls)
+
+    def __init__(self) -> None:
+        raise UsageError(f"make this model with {type(self).__name__}.fit(data)")
+
+    @classmethod
+    def _wrap(cls, native: NativeModel) -> Self:
+        model = object.__new__(cls)
+        model._native = native
+        return model
+
+    @classmethod
+    def _prepare(cls, data: Data, reading: Mapping[str, Any]) -> Prepared:
+        return prepare(data, reading, cls.kind == "chain")
+
+    @classmethod
+    def _fit(cls, data: Data, reading: Mapping[str, Any], /, **options: Any) -> Self:
+        """Fit this kind. An option that is `None` takes its default."""
+        _refuse_unknown(reading, options)
+        native = NativeModel.fit(cls.kind, cls._prepare(data, reading), to_json(options))
+        warn(native.warnings())
+        return cls._wrap(native)
+
+    def _build(self, /, **fields: Any) -> None:
+        """Become the model whose file would hold `fields`."""
+        try:
+            text = to_json({"markovkit": 1, "kind": self.kind} | fields)
+        except UsageError as error:
+            raise ModelError(str(error)) from None
+        self._native = NativeModel.from_json(text or "")
+
+    @property
+    def log_likelihood(self) -> float | None:
+        """Of the data that the model was fitted to; `None` if it was built by hand or combined."""
+        return self._native.quality()[0]
+
+    @property
+    def aic(self) -> float | None:
+        """Akaike's information criterion; lower is better."""
+        return self._native.quality()[1]
+
+    @property
+    def bic(self) -> float | None:
+        """The Bayesian information criterion; lower is better."""
+        return self._native.quality()[2]
+
+    @property
+    def converged(self) -> bool | None:
+        """False if the fit ran out of iterations; `None` if the model was built by hand."""
+        return self._native.quality()[3]
+
+    @property
+    def tables(self) -> list[str]:
+        """The names that `table` takes."""
+        return self._native.table_names()
+
+    def summary(self) -> str:
+        """The model in a page of text, as `print(model)` shows it."""
+        return self._native.summary()
+
+    def table(self, name: str, **options: Any) -> Table:
+        """One of the model's named tables, computed now."""
+        return Table(self._native.table(name, to_json(options)))
+
+    def filter(self, data: Data, **reading: Unpack[Reading]) -> Table:
+        """Each row's state, from that row and earlier ones only."""
+        return Table(self._native.filter(self._prepare(data, reading), None))
+
+    def smooth(self, data: Data, **reading: Unpack[Reading]) -> Table:
+        """Each row's state, in hindsight."""
+        return Table(self._native.smooth(self._prepare(data, reading), None))
+
+    def decode(self, data: Data, **reading: Unpack[Reading]) -> Table:
+        """The single most likely path of states."""
+        return Table(self._native.decode(self._prepare(data, reading), None))
+
+    def predict(
+        self,
+        data: Data = None,
+        *,
+        steps: int | None = None,
+        level: float | Sequence[float] | None = None,
+        **reading: Unpack[Reading],
+    ) -> Table:
+        """What follows `data`, a whole history, or else the data that the model was fitted to.
+
+        steps: how far to look ahead; 1 by default.
+        level: the percentages that intervals are to cover; 95 by default.
+        """
+        return self._predict(data, reading, steps=steps, level=level)
+
+    def _predict(self, data: Data, reading: Mapping[str, Any], /, **options: Any) -> Table:
+        _refuse_unknown(reading, options)
+        if data is None and reading:
+            raise UsageError(f"{next(iter(reading))} says how to read data, but none was given")
+        prepared = None if data is None else self._prepare(data, reading)
+        return Table(self._native.predict(prepared, to_json(options)))
+
+    def score(self, data: Data, **reading: Unpack[Reading]) -> Table:
+        """The log-likelihood of each sequence."""
+        return Table(self._native.score(self._prepare(data, reading)))
+
+    def simulate(
+        self, steps: int | None = None, *, sequences: int | None = None, seed: int | None = None
+    ) -> Table:
+        """New sequences drawn from the model: by default one of 100 steps, with seed 0."""
+        options = {"steps": steps, "sequences": sequences, "seed": seed}
+        return Table(self._native.simulate(to_json(options)))
+
+    def to_json(self) -> str:
+        """The text of the model's file."""
+        return self._native.to_json()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model's file, whole or not at all: Parquet if `path` ends so, else JSON."""
+        self._native.save(path)
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def __repr__(self) -> str:
+        return f"<markovkit.{type(self).__name__}; print it for its summary>"
+
+    def __getstate__(self) -> str:
+        return self.to_json()
+
+    def __setstate__(self, text: str) -> None:
+        self._native = NativeModel.from_json(text)
+
+
+def _refuse_unknown(reading: Mapping[str, Any], options: Mapping[str, Any]) -> None:
+    """A mistyped option lands among the reading options, whose own check knows only those."""
+    for name in reading.keys() - Reading.__optional_keys__:
+        raise UsageError(unknown(name, [*options, *Reading.__annotations__]))
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model file of any kind. Nothing in it is run, and everything is checked."""
+    native = NativeModel.load(path)
+    return _KINDS[native.kind()]._wrap(native)
