@@ -1,0 +1,95 @@
+//! The location and scale of each column, by which learning stays free of the data's units.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Rows;
+
+/// Rows that are looked at.
+const SAMPLE: usize = 1024;
+/// The least variance of a state, as a share of the column's.
+const FLOOR: f64 = 1e-10;
+/// The most that repeated values can raise that share to.
+const FLOOR_OF_REPEATS: f64 = 2e-3;
+
+/// Where a column's values lie.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Spread {
+    /// The median.
+    pub centre: f64,
+    /// The variance of the bulk, which a far outlier does not change. Zero for a constant.
+    pub variance: f64,
+    /// The least variance that a state may learn.
+    pub floor: f64,
+}
+
+impl Spread {
+    /// The spread of each column. That of a column without values is NaN.
+    pub fn of(rows: Rows) -> Vec<Self> {
+        // Steps of the golden ratio cover the rows evenly, and resonate with no season.
+        let place = |draw: usize| {
+            ((draw as f64 * 0.618_033_988_749_895).fract() * rows.len() as f64) as usize
+        };
+        let picked: Vec<_> = match rows.len() <= SAMPLE {
+            true => rows.iter().collect(),
+            false => (0..SAMPLE).map(|draw| rows.row(place(draw))).collect(),
+        };
+        let spread = |column: usize| {
+            let measured = |value: &f64| !value.is_nan();
+            let mut values: Vec<_> = picked
+                .iter()
+                .map(|row| row[column])
+                .filter(measured)
+                .collect();
+            let first = values.first().copied();
+            if values.iter().all(|value| Some(*value) == first) {
+                let others = rows
+                    .column(column)
+                    .filter(measured)
+                    .filter(|value| Some(*value) != first);
+                values.extend(others.take(SAMPLE));
+            }
+            values.sort_unstable_by(f64::total_cmp);
+            Self::of_sorted(&values)
+        };
+        (0..rows.width()).map(spread).collect()
+    }
+
+    fn of_sorted(values: &[f64]) -> Self {
+        let at = |quarters: usize| {
+            values
+                .get(values.len() * quarters / 4)
+                .copied()
+                .unwrap_or(f64::NAN)
+        };
+        let centre = at(2);
+        let plain = values
+            .iter()
+            .map(|value| (value - centre).powi(2))
+            .sum::<f64>()
+            / values.len() as f64;
+        let bulk = ((at(3) - at(1)) / 1.349).powi(2);
+        let variance = if bulk > 0.0 { bulk.min(plain) } else { plain };
+        let repeats = rounding_variance(values).min(FLOOR_OF_REPEATS * variance);
+        Self {
+            centre,
+            variance,
+            floor: repeats.max(FLOOR * variance),
+        }
+    }
+}
+
+/// The variance that the most repeated value would have if it were spread over a stretch that holds
+/// as many other values. A narrower state would describe the rounding rather than the data.
+fn rounding_variance(sorted: &[f64]) -> f64 {
+    let commonest = sorted.chunk_by(|a, b| a == b).max_by_key(|run| run.len());
+    let Some(run) = commonest.filter(|run| run.len() >= (sorted.len() / 50).max(3)) else {
+        return 0.0;
+    };
+    let mut distances: Vec<_> = sorted.iter().map(|value| (value - run[0]).abs()).collect();
+    let rank = (2 * run.len()).min(sorted.len()) - 1;
+    distances
+        .select_nth_unstable_by(rank, f64::total_cmp)
+        .1
+        .powi(2)
+        / 12.0
+}

@@ -1,0 +1,186 @@
+//! What follows the last row of a sequence.
+
+use super::emission::Law;
+use super::simulate::Walker;
+use super::{Emission, Hmm, Regression};
+use crate::{Result, job, random};
+
+/// Simulated futures behind the intervals of a regression on its own past.
+const PATHS: usize = 20_000;
+
+/// A number's distribution at each step ahead.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Outlook {
+    /// Its mean.
+    pub means: Vec<f64>,
+    /// For each quantile that was asked for, its value at each step.
+    pub quantiles: Vec<Vec<f64>>,
+}
+
+impl Hmm {
+    /// The state probabilities at each of `steps` rows after one with `belief`, row-major.
+    pub fn forecast(&self, belief: &[f64], steps: usize) -> Result<Vec<f64>> {
+        let mut ahead = Vec::with_capacity(steps * self.states());
+        let mut belief = belief.to_vec();
+        for _ in 0..steps {
+            job::checkpoint()?;
+            belief = self.parameters().transitions.step(&belief);
+            let total: f64 = belief.iter().sum();
+            ahead.extend(belief.iter().map(|probability| probability / total));
+        }
+        Ok(ahead)
+    }
+
+    /// The distribution of one of an emission's cells at each step of `forecast`. `recent` is the
+    /// emission's cells in the sequence's last row.
+    ///
+    /// `None` for a symbol, and for a regression whose predictors are not known.
+    pub fn outlook(
+        &self,
+        emission: usize,
+        cell: usize,
+        forecast: &[f64],
+        recent: &[f64],
+        quantiles: &[f64],
+    ) -> Result<Option<Outlook>> {
+        let emission = &self.parameters().emissions[emission];
+        if let Emission::Regression(regression) = emission {
+            let known = regression.lags + 1 == recent.len()
+                && recent[..regression.lags]
+                    .iter()
+                    .all(|value| !value.is_nan());
+            return known
+                .then(|| self.extrapolate(emission, regression, forecast, recent, quantiles))
+                .transpose();
+        }
+        let laws = (0..self.states()).map(|state| emission.family().law(state, cell));
+        let Some(laws) = laws.collect::<Option<Vec<_>>>() else {
+            return Ok(None);
+        };
+        let steps = forecast.chunks(self.states());
+        let mean = |weights: &[f64]| {
+            weights
+                .iter()
+                .zip(&laws)
+                .map(|(weight, law)| weight * law.centre)
+                .sum()
+        };
+        let follow = |share: &f64| {
+            let mut last: (&[f64], f64) = (&[], 0.0);
+            let at = |weights| {
+                job::checkpoint()?;
+                // Once the chain has settled, so has the answer.
+                if last.0 != weights {
+                    last = (weights, quantile(&laws, weights, *share));
+                }
+                Ok(last.1)
+            };
+            steps.clone().map(at).collect()
+        };
+        Ok(Some(Outlook {
+            means: steps.clone().map(mean).collect(),
+            quantiles: quantiles.iter().map(follow).collect::<Result<_>>()?,
+        }))
+    }
+
+    /// The exact means of a regression on its own past, and quantiles from simulated futures.
+    fn extrapolate(
+        &self,
+        emission: &Emission,
+        regression: &Regression,
+        forecast: &[f64],
+        recent: &[f64],
+        quantiles: &[f64],
+    ) -> Result<Outlook> {
+        let (walker, sampler) = (Walker::new(self), emission.family().sampler()?);
+        let (mut rng, first) = (
+            random::stream(0, 0),
+            &forecast[..self.states().min(forecast.len())],
+        );
+        let mut outlook = Outlook {
+            means: Vec::new(),
+            quantiles: vec![Vec::new(); quantiles.len()],
+        };
+        let (totals, mut states) = (random::cumulative(first), vec![None; PATHS]);
+        let mut futures = recent.repeat(PATHS);
+        // For each lag, its expectation joint with each state.
+        let joint = |value: &f64| {
+            first
+                .iter()
+                .map(|probability| probability * value)
+                .collect()
+        };
+        let mut lags: Vec<Vec<f64>> = recent[..regression.lags].iter().map(joint).collect();
+        for probabilities in forecast.chunks(self.states()) {
+            job::checkpoint()?;
+            let expected = |(state, probability): (usize, &f64)| {
+                let terms = regression.coefficients[state].iter().zip(&lags);
+                probability * regression.intercepts[state][0]
+                    + terms.map(|(weight, lag)| weight * lag[state]).sum::<f64>()
+            };
+            lags.insert(0, probabilities.iter().enumerate().map(expected).collect());
+            outlook.means.push(lags[0].iter().sum());
+            lags = lags[..regression.lags]
+                .iter()
+                .map(|lag| self.parameters().transitions.step(lag))
+                .collect();
+
+            let advance = |(state, cells): (&mut Option<usize>, &mut [f64])| {
+                let next = match *state {
+                    Some(state) => walker.next(state, &mut rng),
+                    None => random::pick(&totals, &mut rng),
+                };
+                sampler(*state.insert(next), &mut rng, cells);
+                cells[0]
+            };
+            let mut values: Vec<_> = states
+                .iter_mut()
+                .zip(futures.chunks_mut(recent.len()))
+                .map(advance)
+                .collect();
+            for (found, share) in outlook.quantiles.iter_mut().zip(quantiles) {
+                let rank = ((share * PATHS as f64) as usize).min(PATHS - 1);
+                found.push(*values.select_nth_unstable_by(rank, f64::total_cmp).1);
+            }
+        }
+        Ok(outlook)
+    }
+}
+
+/// The least value below which a mixture has `share` of its weight, by bisection.
+fn quantile(laws: &[Law], weights: &[f64], share: f64) -> f64 {
+    let parts = || {
+        weights
+            .iter()
+            .zip(laws)
+            .filter(|(weight, _)| **weight > 1e-17)
+    };
+    let reaches = |value| {
+        parts()
+            .map(|(weight, law)| weight * (law.cdf)(value))
+            .sum::<f64>()
+            >= share
+    };
+    let Some((_, typical)) = parts().max_by(|a, b| a.0.total_cmp(b.0)) else {
+        return f64::NAN;
+    };
+    let outward = |sign: f64| {
+        (0..200).map(move |doublings| typical.centre + sign * typical.width * 2f64.powi(doublings))
+    };
+    let mut low = outward(-1.0)
+        .find(|value| !reaches(*value))
+        .unwrap_or(f64::NAN);
+    let mut high = outward(1.0)
+        .find(|value| reaches(*value))
+        .unwrap_or(f64::NAN);
+    let precision = if typical.whole {
+        0.5
+    } else {
+        1e-12 * typical.width
+    };
+    while high - low > precision.max(4.0 * f64::EPSILON * high.abs()) {
+        let middle = low.midpoint(high);
+        *(if reaches(middle) { &mut high } else { &mut low }) = middle;
+    }
+    if typical.whole { high.floor() } else { high }
+}

@@ -1,0 +1,135 @@
+//! One number per state, padded to whole vectors of four.
+
+use fearless_simd::{f64x4, prelude::*};
+use fearless_simd_macros::simd;
+
+/// The numbers of four neighbouring states.
+pub(super) type Quad = [f64; 4];
+
+/// Vectors that never straddle a cache line, which would halve the speed of loading them.
+#[derive(Debug, Default)]
+pub(super) struct Aligned {
+    storage: Vec<f64>,
+    cells: std::ops::Range<usize>,
+}
+
+impl Aligned {
+    pub fn zeros(quads: usize) -> Self {
+        let storage = vec![0.0; 4 * quads + 7];
+        let first = storage.as_ptr().addr().wrapping_neg() % 64 / size_of::<f64>();
+        Self {
+            storage,
+            cells: first..first + 4 * quads,
+        }
+    }
+}
+
+impl Clone for Aligned {
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeros(self.len());
+        copy.copy_from_slice(self);
+        copy
+    }
+}
+
+impl std::ops::Deref for Aligned {
+    type Target = [Quad];
+
+    #[inline]
+    fn deref(&self) -> &[Quad] {
+        self.storage[self.cells.clone()].as_chunks().0
+    }
+}
+
+impl std::ops::DerefMut for Aligned {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [Quad] {
+        self.storage[self.cells.clone()].as_chunks_mut().0
+    }
+}
+
+#[inline(always)]
+pub(super) fn load<S: Simd>(simd: S, quad: &Quad) -> f64x4<S> {
+    f64x4::load_array_ref(simd, quad)
+}
+
+#[inline(always)]
+pub(super) fn splat<S: Simd>(simd: S, value: f64) -> f64x4<S> {
+    f64x4::splat(simd, value)
+}
+
+/// Each state's `value`, then `padding` up to a whole vector.
+pub(super) fn pack(
+    states: usize,
+    padding: f64,
+    value: impl Fn(usize) -> f64,
+) -> impl Iterator<Item = Quad> {
+    let lane = move |state| {
+        if state < states {
+            value(state)
+        } else {
+            padding
+        }
+    };
+    (0..states.div_ceil(4)).map(move |quad| std::array::from_fn(|index| lane(4 * quad + index)))
+}
+
+/// Runs `work` with the number of vectors in a row, as a constant where loops over so few would
+/// cost more than their bodies.
+#[inline(always)]
+pub(super) fn unrolled<R>(quads: usize, mut work: impl FnMut(usize) -> R) -> R {
+    match quads {
+        1 => work(1),
+        2 => work(2),
+        _ => work(quads),
+    }
+}
+
+/// The largest number of a row.
+#[inline(always)]
+pub(super) fn peak<S: Simd>(simd: S, row: &[Quad]) -> f64 {
+    let mut peak = load(simd, &row[0]);
+    for quad in &row[1..] {
+        peak = peak.max(load(simd, quad));
+    }
+    peak.reduce_max()
+}
+
+/// The sum of a row.
+#[inline(always)]
+pub(super) fn total<S: Simd>(simd: S, row: &[Quad]) -> f64 {
+    let mut total = load(simd, &row[0]);
+    for quad in &row[1..] {
+        total += load(simd, quad);
+    }
+    total.reduce_sum()
+}
+
+/// The first state with the highest `score`, found without a branch that depends on the scores.
+#[inline(always)]
+pub(super) fn best<S: Simd>(simd: S, quads: usize, score: impl Fn(usize) -> f64x4<S>) -> usize {
+    let (mut peak, mut leaders) = (score(0), splat(simd, 0.0));
+    if quads == 1 {
+        let highest = peak.simd_eq(peak.reduce_max()).to_bitmask();
+        return highest.trailing_zeros() as usize % 4;
+    }
+    let mut first = leaders;
+    for quad in 1..quads {
+        let score = score(quad);
+        first += 4.0;
+        leaders = score.simd_gt(peak).select(first, leaders);
+        peak = peak.max(score);
+    }
+    let leaders = leaders + load(simd, &[0.0, 1.0, 2.0, 3.0]);
+    let highest = peak.simd_ge(peak.reduce_max());
+    let last = splat(simd, (4 * quads - 1) as f64);
+    highest.select(leaders, last).reduce_min() as u32 as usize
+}
+
+/// Replaces every number by its logarithm.
+#[simd]
+pub(super) fn take_logs<S: Simd>(simd: S, quads: &mut [Quad]) {
+    for quad in quads {
+        *quad = *crate::simd::ln(load(simd, quad));
+    }
+}

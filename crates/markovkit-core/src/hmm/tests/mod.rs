@@ -1,0 +1,6 @@
+//! Holds the tuned kernels to plain references.
+
+mod inference;
+mod learning;
+mod models;
+mod reference;

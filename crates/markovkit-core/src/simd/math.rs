@@ -1,0 +1,119 @@
+//! `exp` and `ln` of four numbers at once, within two units in the last place.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
+
+use fearless_simd::{f64x4, prelude::*, u64x4};
+
+/// ln 2 in two parts; the first is short enough to be multiplied by an exponent exactly.
+const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
+const TWO_TO_52: f64 = (1u64 << 52) as f64;
+
+/// The powers of `exp`; from the square on, fitted at Chebyshev nodes within ±ln(2)/2.
+const EXP_SERIES: [f64; 12] = [
+    1.0,
+    1.0,
+    0.500_000_000_000_000_1,
+    0.166_666_666_666_666_69,
+    0.041_666_666_666_624_16,
+    0.008_333_333_333_330_063,
+    0.001_388_888_891_719_986_3,
+    0.000_198_412_698_630_429_63,
+    2.480_152_131_748_408_3e-5,
+    2.755_726_847_655_369_5e-6,
+    2.762_007_820_380_639_4e-7,
+    2.510_037_761_960_637_2e-8,
+];
+
+/// Sums even and odd powers apart, which halves the chain of dependent operations.
+#[inline(always)]
+fn polynomial<S: Simd>(x: f64x4<S>, coefficients: &[f64; 10]) -> f64x4<S> {
+    let square = x * x;
+    let mut even = f64x4::splat(x.simd, coefficients[8]);
+    let mut odd = f64x4::splat(x.simd, coefficients[9]);
+    for power in [6, 4, 2, 0] {
+        even = even.mul_add(square, coefficients[power]);
+        odd = odd.mul_add(square, coefficients[power + 1]);
+    }
+    odd.mul_add(x, even)
+}
+
+/// The exponential of numbers from -708 to 709. Callers clamp or mask all others.
+///
+/// One exponential is a long chain of dependent operations, so it pays to pass several vectors.
+#[inline(always)]
+pub fn exp<S: Simd, const N: usize>(mut x: [f64x4<S>; N]) -> [f64x4<S>; N] {
+    // Adding this leaves the nearest whole number, plus the exponent's bias, in the lowest bits.
+    const ROUNDER: f64 = 1.5 * TWO_TO_52 + 1023.0;
+    let mut powers = x;
+    for (x, power) in x.iter_mut().zip(&mut powers) {
+        let rounded = x.mul_add(LOG2_E, ROUNDER);
+        let doublings = rounded - ROUNDER;
+        *x = doublings.mul_add(-LN_2[1], doublings.mul_add(-LN_2[0], *x));
+        *power = (rounded.bitcast::<u64x4<S>>() << 52).bitcast();
+    }
+    let mut sums = [f64x4::splat(x[0].simd, EXP_SERIES[11]); N];
+    for coefficient in EXP_SERIES[..11].iter().rev() {
+        for (sum, x) in sums.iter_mut().zip(x) {
+            *sum = sum.mul_add(x, *coefficient);
+        }
+    }
+    for (sum, power) in sums.iter_mut().zip(powers) {
+        *sum *= power;
+    }
+    sums
+}
+
+/// The natural logarithm of positive, finite, normal numbers, and minus infinity for zero.
+#[inline(always)]
+pub fn ln<S: Simd>(x: f64x4<S>) -> f64x4<S> {
+    const ATANH_SERIES: [f64; 10] = {
+        let (mut series, mut power) = ([0.0; 10], 0);
+        while power < 10 {
+            series[power] = 2.0 / (2 * power + 3) as f64;
+            power += 1;
+        }
+        series
+    };
+    const LOWEST: u64 = FRAC_1_SQRT_2.to_bits();
+    // Splits x into a power of two and a factor from 1/√2 to √2.
+    let bits = x.bitcast::<u64x4<S>>() + (1f64.to_bits() - LOWEST);
+    let biased: f64x4<S> = ((bits >> 52) | TWO_TO_52.to_bits()).bitcast();
+    let doublings = biased - (TWO_TO_52 + 1023.0);
+    let factor: f64x4<S> = ((bits & ((1 << 52) - 1)) + LOWEST).bitcast();
+
+    let excess = factor - 1.0;
+    let ratio = excess / (factor + 1.0);
+    let square = ratio * ratio;
+    let shortfall = ratio * (excess - square * polynomial(square, &ATANH_SERIES));
+    let log = doublings.mul_add(LN_2[0], excess - doublings.mul_add(-LN_2[1], shortfall));
+    (x.simd_eq(0.0)).select(f64x4::splat(x.simd, f64::NEG_INFINITY), log)
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+    use rand::RngExt;
+
+    use super::*;
+
+    #[test]
+    fn both_are_within_two_units_in_the_last_place() {
+        let mut rng = crate::random::stream(0, 0);
+        for level in [Level::new(), Level::baseline()] {
+            for draw in 0..200_000 {
+                let x = rng.random_range(-708.0..708.0) / [1.0, 700.0, 1e9][draw % 3];
+                let y = f64::exp(x) * rng.random_range(1.0..1.000_001);
+                let found = dispatch!(level, simd => {
+                    [exp([f64x4::splat(simd, x)])[0][0], ln(f64x4::splat(simd, y))[3]]
+                });
+                for (found, truth) in found.into_iter().zip([x.exp(), y.ln()]) {
+                    assert!(found.to_bits().abs_diff(truth.to_bits()) <= 2, "at {x}");
+                }
+            }
+            let edges = dispatch!(level, simd => {
+                [exp([f64x4::splat(simd, 0.0)])[0][0], ln(f64x4::splat(simd, 0.0))[0]]
+            });
+            assert_eq!(edges, [1.0, f64::NEG_INFINITY]);
+        }
+    }
+}
