@@ -4,6 +4,7 @@
 //! `Default` is its default, and the verb that takes it checks it.
 
 mod counts;
+mod duration;
 mod verbs;
 
 use markovkit_io::names::{quoted, suggest};
@@ -12,6 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 pub use self::counts::Counts;
+pub use self::duration::Duration;
 pub use self::verbs::{PredictOptions, SimulateOptions, StateOptions, TableOptions};
 use crate::{Error, Kind, Result};
 

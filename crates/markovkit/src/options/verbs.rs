@@ -121,6 +121,29 @@ pub struct TableOptions {
     /// How many of the leading rows to work out, in tables that rank them (chain).
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub top: Option<usize>,
+
+    /// The states to reach, in the table hitting (chain).
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "STATES", value_delimiter = ',')
+    )]
+    #[serde(deserialize_with = "one_or_many")]
+    pub target: Vec<String>,
+
+    /// The move that the table what_if changes (chain).
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "FROM,TO", value_delimiter = ',')
+    )]
+    pub transition: Vec<String>,
+
+    /// The new rates of that move, each a share of the visits to its first state (chain).
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "RATES", value_delimiter = ',')
+    )]
+    #[serde(deserialize_with = "one_or_many")]
+    pub rate: Vec<f64>,
 }
 
 fn at_least_one(count: usize, option: &str) -> Result<()> {
