@@ -115,6 +115,7 @@ pub struct Batch {
     pub(crate) columns: Vec<Cells>,
     pub(crate) rows: usize,
     pub(crate) empty_rows: u64,
+    pub(crate) totals: bool,
     pub(crate) place: Place,
 }
 
@@ -132,6 +133,11 @@ impl Batch {
     /// Number of rows with nothing in them, which were skipped.
     pub fn empty_rows(&self) -> u64 {
         self.empty_rows
+    }
+
+    /// Whether a row of totals followed these rows and was skipped.
+    pub fn had_totals(&self) -> bool {
+        self.totals
     }
 
     /// Where the rows came from.

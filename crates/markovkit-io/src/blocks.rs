@@ -18,6 +18,7 @@ pub(crate) struct Block {
     /// An upper bound on the number of records.
     pub lines: usize,
     pub newline: u8,
+    pub is_last: bool,
 }
 
 impl Block {
@@ -105,6 +106,7 @@ impl<F: Fn(&[u8], u8) -> Option<usize>> Blocks<F> {
             first_line,
             lines: (self.line - first_line) as usize + 1,
             newline,
+            is_last: self.reader.is_none(),
         })
     }
 }

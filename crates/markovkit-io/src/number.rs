@@ -130,7 +130,11 @@ impl<'a> Written<'a> {
             |text: &'a str| text.trim_matches(|c: char| c.is_whitespace() || "$€£¥₹".contains(c));
         let cell = bare(cell);
         let bracketed = || cell.strip_prefix('(')?.strip_suffix(')');
-        let (cell, sign) = match cell.strip_prefix(['-', '\u{2212}']).or_else(bracketed) {
+        let (cell, sign) = match cell
+            .strip_prefix(['-', '\u{2212}'])
+            .or(cell.strip_suffix('-'))
+            .or_else(bracketed)
+        {
             Some(magnitude) => (bare(magnitude), -1.0),
             None => (bare(cell.strip_prefix('+').unwrap_or(cell)), 1.0),
         };

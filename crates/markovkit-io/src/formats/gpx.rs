@@ -66,6 +66,7 @@ pub(super) fn open(input: &Input, hints: &Hints) -> Result<Arc<dyn Reader>> {
         columns: used.iter().map(cells).collect(),
         rows: points.rows.len(),
         empty_rows: 0,
+        totals: false,
         place,
     })))
 }

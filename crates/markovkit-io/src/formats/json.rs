@@ -69,6 +69,7 @@ fn read_list(input: &Input, hints: &Hints) -> Result<Batch> {
         )],
         rows: objects.len(),
         empty_rows: 0,
+        totals: false,
         place: Place::rows(input.name(), 1),
     })
 }

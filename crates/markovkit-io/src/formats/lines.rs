@@ -50,6 +50,7 @@ fn split(mut block: Block) -> Result<Batch> {
             Marks::usual(None),
         )],
         empty_rows,
+        totals: false,
         place,
     })
 }

@@ -48,6 +48,7 @@ pub(super) fn project(records: &RecordBatch, names: Arc<[String]>, place: Place)
         columns,
         rows: records.num_rows(),
         empty_rows: 0,
+        totals: false,
         place,
     })
 }

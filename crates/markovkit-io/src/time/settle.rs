@@ -117,7 +117,14 @@ fn of_numbers(sample: &Batch, column: &str) -> Result<TimeFormat> {
         (1e9, TimeFormat::UnixNanoseconds),
     ];
     let name = names::loose(column);
-    let named_as_date = name.contains("date") || name.contains("month");
+    // Under a name like "time" they may be seconds of the day, unless they are whole seconds
+    // written as endless fractions of a day.
+    let is_multiple = |x: f64, parts: f64| ((x * parts).round() - x * parts).abs() < 0.01;
+    let day_fractions = present.iter().all(|&x| is_multiple(x, 86_400.0))
+        && !present.iter().all(|&x| is_multiple(x, 1e4));
+    let named_as_date = name.contains("date")
+        || name.contains("month")
+        || (day_fractions && (name.contains("time") || name == "ts"));
     Ok(if present.iter().all(is_compact_date) {
         TimeFormat::Date
     } else if named_as_date && SPREADSHEET_DAYS.contains(&median) {

@@ -19,6 +19,9 @@ pub(crate) struct Intake {
     /// Rows with nothing in them, which do not count as read.
     #[serde(skip_serializing_if = "is_zero")]
     pub empty_rows: u64,
+    /// Last rows that sum the others, which do not count as read either.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub rows_of_totals: u64,
     /// What was assumed about the data.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -52,10 +55,14 @@ impl Intake {
         (!reasons.is_empty()).then(|| format!("Left out {}.", reasons.join(", ")))
     }
 
-    /// The notes, and one on any empty rows.
+    /// The notes, and the rows that were skipped.
     pub fn remarks(&self) -> impl Iterator<Item = String> {
-        let empty = (self.empty_rows > 0)
-            .then(|| format!("Skipped {}.", plural(self.empty_rows, "empty row")));
-        self.notes.iter().cloned().chain(empty)
+        let skipped = [
+            (self.empty_rows, "empty row"),
+            (self.rows_of_totals, "closing \"Total\" row"),
+        ];
+        let skipped = skipped.into_iter().filter(|&(rows, _)| rows > 0);
+        let sentences = skipped.map(|(rows, noun)| format!("Skipped {}.", plural(rows, noun)));
+        self.notes.iter().cloned().chain(sentences)
     }
 }

@@ -119,13 +119,11 @@ pub(crate) fn scan<S, R>(
         scratch,
         |scratch, chunk| {
             let batch = chunk.decode()?;
-            Ok((
-                batch.len() as u64,
-                batch.empty_rows(),
-                transform(scratch, batch)?,
-            ))
+            let counts = (batch.len() as u64, batch.empty_rows(), batch.had_totals());
+            Ok((counts, transform(scratch, batch)?))
         },
-        |scratch, (rows, empty_rows, transformed)| {
+        |scratch, ((rows, empty_rows, totals), transformed)| {
+            intake.rows_of_totals += u64::from(totals);
             intake.rows += rows;
             intake.empty_rows += empty_rows;
             job::progress("reading rows", intake.rows, None);

@@ -10,6 +10,8 @@ const LONGEST_PREAMBLE: usize = 40;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Start {
     Header(usize),
+    /// A header with a row of units below it.
+    HeaderAndUnits(usize),
     Data(usize),
 }
 
@@ -26,6 +28,9 @@ pub(super) fn find(rows: &[Row]) -> Start {
     let mut header: Option<usize> = None;
     let mut first_data = None;
     for (index, row) in rows.iter().enumerate().take(LONGEST_PREAMBLE) {
+        if index == 0 && row.cell(0).starts_with("sep=") {
+            continue;
+        }
         let opens_table = || {
             body.is_all_names(index) && rows.get(index + 1).is_some_and(|next| !body.misfits(next))
         };
@@ -42,6 +47,11 @@ pub(super) fn find(rows: &[Row]) -> Start {
                 }
             }
             (_, Some(_)) => {}
+            (Some(above), None)
+                if above + 1 == index && !body.typed.is_empty() && is_units(row) =>
+            {
+                return Start::HeaderAndUnits(above);
+            }
             (None, None) if body.is_full(row) && !body.is_data(index) => header = Some(index),
             (None, None) if !body.is_full(row) && !body.is_sparse_data(row) => {}
             (Some(above), None)
@@ -60,6 +70,24 @@ pub(super) fn find(rows: &[Row]) -> Start {
         (None, Some(first)) => Start::Data(first),
         (None, None) => Start::Header(0),
     }
+}
+
+fn is_units(row: &Row) -> bool {
+    const UNITS: &str =
+        "- s ms sec min h m mm cm km ft kg g deg rad hz v w kw mw kwh pa hpa usd eur";
+    let is_unit = |cell: &str| {
+        let bracketed = cell.starts_with(['(', '[']) && cell.ends_with([')', ']']);
+        let known = |part: &str| UNITS.split(' ').any(|unit| part.eq_ignore_ascii_case(unit));
+        Content::of_cell(cell) != Content::Numbers
+            && (cell.is_empty()
+                || bracketed
+                || cell.starts_with(['%', '°'])
+                || cell.split('/').all(known))
+    };
+    // Dashes alone may be a first row of gaps.
+    let says_something =
+        row.cell(0).is_empty() || row.cells.iter().any(|cell| !crate::is_missing(cell));
+    !row.after_gap && says_something && (0..row.cells.len()).all(|column| is_unit(row.cell(column)))
 }
 
 impl<'a> Body<'a> {

@@ -70,10 +70,17 @@ impl Csv {
                 },
             )?),
         };
-        let (Start::Header(titles) | Start::Data(titles)) = start;
-        let has_header = start == Start::Header(titles);
-        let first_line = rows[titles].line + u64::from(has_header);
-        let sample = rows.split_off(titles + usize::from(has_header));
+        let (titles, heading_rows) = match start {
+            Start::Data(titles) => (titles, 0),
+            Start::Header(titles) => (titles, 1),
+            Start::HeaderAndUnits(titles) => (titles, 2),
+        };
+        let has_header = heading_rows > 0;
+        let sample = rows.split_off(titles + heading_rows);
+        let first_line = match rows.last().filter(|_| has_header) {
+            Some(heading) => heading.line + 1,
+            None => sample[0].line,
+        };
         let columns = column_names(rows.get(titles), &sample);
         if columns.len() > MOST_COLUMNS {
             let problem =
@@ -85,6 +92,9 @@ impl Csv {
             notes.push(format!(
                 "Skipped {titles} title row(s) above the table; --header overrides that."
             ));
+        }
+        if heading_rows > 1 {
+            notes.push("Skipped the row of units below the header.".into());
         }
         if !has_header && hints.header.is_none() {
             notes.push(
@@ -170,6 +180,11 @@ fn column_names(header: Option<&Row>, sample: &[Row]) -> Vec<String> {
         .collect()
 }
 
+fn names_total(cell: &str) -> bool {
+    let words = ["total", "totals", "total:", "grand total"];
+    words.iter().any(|word| cell.eq_ignore_ascii_case(word))
+}
+
 fn unclosed(file: &str, UnclosedQuote(line): UnclosedQuote) -> Error {
     Error::on_line(
         file,
@@ -236,6 +251,7 @@ impl Plan {
             .collect();
         let mut place = Place::lines(&block.file);
         let (mut fields, mut rows, mut empty_rows) = (Vec::new(), 0, 0);
+        let mut rows_of_totals = Vec::new();
         loop {
             let line = records.line;
             if !records
@@ -264,8 +280,17 @@ impl Plan {
             for (spans, &column) in columns.iter_mut().zip(&self.wanted) {
                 spans.push(fields.get(column).copied().unwrap_or([0, 0]));
             }
+            if block.is_last && names_total(records.cell(fields[0])) {
+                rows_of_totals.push(rows);
+            }
             place.push(rows, line);
             rows += 1;
+        }
+        // A spreadsheet's last row often sums the others. A series called "Total" has more rows.
+        let totals = block.is_last && self.width > 1 && rows > 2 && rows_of_totals == [rows - 1];
+        if totals {
+            rows -= 1;
+            columns.iter_mut().for_each(|spans| spans.truncate(rows));
         }
         let unescaped = records.unescaped;
         text.push_str(&unescaped);
@@ -277,6 +302,7 @@ impl Plan {
             columns,
             rows,
             empty_rows,
+            totals,
             place,
         })
     }

@@ -32,7 +32,8 @@ pub(super) fn rows(text: &str, dialect: Dialect) -> Vec<Row> {
         if !records.next(&mut fields).unwrap_or(false) {
             break;
         }
-        if !fields.is_empty() {
+        let is_gap = fields.iter().all(|[start, end]| start == end);
+        if !is_gap {
             let cells = fields
                 .iter()
                 .map(|&span| records.cell(span).into())
@@ -43,7 +44,7 @@ pub(super) fn rows(text: &str, dialect: Dialect) -> Vec<Row> {
                 after_gap,
             });
         }
-        after_gap = fields.is_empty();
+        after_gap = is_gap;
     }
     rows
 }
@@ -62,6 +63,9 @@ pub(super) fn usual_width(rows: &[Row]) -> (usize, usize) {
 pub(super) fn separator(text: &str, newline: u8) -> Option<u8> {
     let split = |separator| rows(text, Dialect { separator, newline });
     let lines = split(None);
+    if let [b's', b'e', b'p', b'=', declared, b'\r' | b'\n', ..] = text.as_bytes() {
+        return Some(*declared);
+    }
     // A spreadsheet saves one column of 1,5 and 2,5 under its name with no quotes.
     if let [name, numbers @ ..] = &lines[..]
         && !name.cell(0).contains([',', ';', '\t', '|'])

@@ -127,7 +127,8 @@ impl<'a> Records<'a> {
                 .is_none_or(|&byte| byte == self.dialect.newline)
             {
                 self.line += 1;
-                if !filled {
+                // A table copied from a chat or a wiki comes inside a Markdown fence.
+                if !filled || (fields.len() == 1 && bytes[start..].starts_with(b"```")) {
                     fields.clear();
                 }
                 return Ok(true);
