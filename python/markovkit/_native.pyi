@@ -6,10 +6,24 @@ from numpy.typing import NDArray
 
 from markovkit._data import Prepared
 
-__all__ = ["VERSION", "Model", "Table", "run_command", "unknown"]
+__all__ = [
+    "VERSION",
+    "Model",
+    "Table",
+    "add_chains",
+    "build_chain",
+    "describe_chain",
+    "run_command",
+    "unknown",
+]
 
 VERSION: str
 
+def add_chains(models: Sequence[Model]) -> Model: ...
+def build_chain(
+    values: NDArray[Any], pattern: tuple[NDArray[Any], NDArray[Any]] | None, json: str | None
+) -> Model: ...
+def describe_chain(model: Model) -> tuple[list[str], int]: ...
 def run_command(arguments: Sequence[str]) -> int: ...
 def unknown(name: str, known: Sequence[str]) -> str: ...
 

@@ -1,5 +1,6 @@
 //! The native half of the `markovkit` Python package: conversions, and nothing else.
 
+mod chain;
 mod data;
 mod job;
 mod model;
@@ -17,7 +18,11 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::{model::Model, table::Table};
+    use crate::{
+        chain::{add_chains, build_chain, describe_chain},
+        model::Model,
+        table::Table,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

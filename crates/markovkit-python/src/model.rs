@@ -10,12 +10,14 @@ use crate::job;
 use crate::table::Table;
 
 /// Options arrive as a JSON object, or as `None` if all are at their defaults.
-fn options<T: serde::de::DeserializeOwned + Default>(json: Option<&str>) -> markovkit::Result<T> {
+pub(crate) fn options<T: serde::de::DeserializeOwned + Default>(
+    json: Option<&str>,
+) -> markovkit::Result<T> {
     json.map_or_else(|| Ok(T::default()), from_json)
 }
 
 #[pyclass(frozen, module = "markovkit._native")]
-pub(crate) struct Model(markovkit::Model);
+pub(crate) struct Model(pub markovkit::Model);
 
 #[pymethods]
 impl Model {

@@ -23,14 +23,24 @@ pub struct Candidate {
     pub held_out: f64,
     /// The standard error of its distance from the best candidate.
     pub std_error: f64,
+    /// The log-likelihood of all moves under their own rates.
+    pub log_likelihood: f64,
     /// The rates that are free to vary.
     pub parameters: usize,
 }
 
-/// The lowest order that is within a standard error of the best.
+/// The lowest order that is within a standard error of the best, or that has as good an AIC.
+///
+/// The second test is for moves that are certain: each longer history weakens their smoothing, and
+/// so predicts a little better without knowing anything more.
 pub fn best_order(candidates: &[Candidate]) -> Option<usize> {
-    let best = candidates.iter().map(|one| one.held_out).reduce(f64::max)?;
-    let is_as_good = |one: &&Candidate| one.held_out + one.std_error >= best;
+    let best = candidates
+        .iter()
+        .max_by(|one, other| one.held_out.total_cmp(&other.held_out))?;
+    let penalised = |one: &Candidate| one.log_likelihood - one.parameters as f64;
+    let is_as_good = |one: &&Candidate| {
+        one.held_out + one.std_error >= best.held_out || penalised(one) >= penalised(best)
+    };
     candidates.iter().find(is_as_good).map(|one| one.order)
 }
 
@@ -92,6 +102,7 @@ impl Chain {
                 order: level + 1,
                 held_out: sum(level),
                 std_error: spread.max(0.0).sqrt(),
+                log_likelihood: scorer.memory.levels[level].log_likelihood(),
                 parameters: scorer.memory.levels[level].parameters(),
             }
         };

@@ -153,7 +153,8 @@ impl Tally {
 
     /// The counts, with the state of code `i` renumbered to `ranks[i]`. The ranks of the codes in
     /// use run from zero without a gap; those of all others are `u32::MAX`.
-    pub fn finish(self, ranks: &[u32]) -> Counts {
+    pub fn finish(mut self, ranks: &[u32]) -> Counts {
+        self.moves.settle();
         let states = ranks.iter().filter(|&&rank| rank != u32::MAX).count();
         let (histories, numbers) = match self.order {
             1 => ((0..states as u32).collect(), ranks.to_vec()),

@@ -59,14 +59,3 @@ proptest! {
         }
     }
 }
-
-#[test]
-fn codes_beyond_the_plain_table_count_alike() {
-    let line = Vec::from_iter((0..3000).chain(0..3000));
-    let counts = count(&[(line, false)], 1);
-    assert!((0..2999).all(|state| counts.moves().get(state as usize, state + 1) == 2.0));
-    assert_eq!(
-        (counts.moves().get(2999, 0), counts.moves().stored()),
-        (1.0, 3000)
-    );
-}

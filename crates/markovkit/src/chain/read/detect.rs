@@ -1,0 +1,321 @@
+//! Works out a layout from the first rows, where the user has not named one.
+
+use std::collections::HashSet;
+
+use markovkit_io::names::{bare, loose};
+use markovkit_io::{Content, Source};
+
+use super::Layout;
+use super::access_log::Request;
+use super::lines::{Sample, Separator};
+use crate::Result;
+
+pub(super) const STATE_NAMES: &[&str] = &[
+    "state",
+    "page",
+    "url",
+    "path",
+    "pagepath",
+    "pagelocation",
+    "pageurl",
+    "pagename",
+    "screen",
+    "screenname",
+    "event",
+    "eventname",
+    "eventtype",
+    "action",
+    "activity",
+    "channel",
+    "touchpoint",
+];
+pub(super) const FROM_NAMES: &[&str] = &[
+    "from",
+    "source",
+    "prev",
+    "previous",
+    "fromstate",
+    "frompage",
+];
+pub(super) const TO_NAMES: &[&str] = &[
+    "to",
+    "target",
+    "curr",
+    "next",
+    "destination",
+    "tostate",
+    "topage",
+];
+pub(super) const RATE_NAMES: &[&str] = &[
+    "probability",
+    "prob",
+    "p",
+    "rate",
+    "percent",
+    "percentage",
+    "share",
+];
+
+/// The first rows of a table, as text.
+pub(super) struct Head {
+    pub names: Vec<String>,
+    pub has_header: bool,
+    pub columns: Vec<Vec<String>>,
+    contents: Vec<Content>,
+    /// The sums of the rows, less their first cells, if those are all numbers.
+    sums: Option<Vec<f64>>,
+}
+
+impl Head {
+    pub fn of(source: &Source) -> Result<Self> {
+        let names = source.columns()?.to_vec();
+        let batch = source.sample(&names)?;
+        let rows = batch.len().min(500);
+        // A column that cannot be read as labels, such as a list, plays no part.
+        let cells = |column| match batch.labels(column) {
+            Ok(labels) => (0..rows).map(|row| labels.get(row).to_owned()).collect(),
+            Err(_) => Vec::new(),
+        };
+        let add = |mut sums: Vec<f64>, column| {
+            let numbers = batch.numbers(column).ok()?;
+            sums.iter_mut()
+                .zip(numbers.iter())
+                .for_each(|(sum, number)| *sum += number.max(0.0));
+            Some(sums)
+        };
+        Ok(Self {
+            has_header: source.has_header()?,
+            columns: (0..names.len()).map(cells).collect(),
+            contents: (0..names.len())
+                .map(|column| batch.content(column))
+                .collect(),
+            sums: (1..names.len()).try_fold(vec![0.0; rows], add),
+            names,
+        })
+    }
+
+    fn has(&self, usual: &[&str]) -> bool {
+        self.names
+            .iter()
+            .any(|name| usual.contains(&bare(name).as_str()))
+    }
+
+    /// The column whose cells are written `a > b > c`.
+    pub fn path_column(&self) -> Option<&String> {
+        let is_path = |cell: &&String| cell.contains('>') && !cell.contains('<');
+        let mut columns = self.names.iter().zip(&self.columns);
+        let found =
+            columns.find(|(_, cells)| cells.iter().filter(is_path).count() * 10 > cells.len());
+        found.map(|(name, _)| name)
+    }
+
+    /// Breadcrumbs are written like paths, but stand beside a time or a column of states.
+    fn is_paths(&self) -> bool {
+        let is_rival = |name: &&String| STATE_NAMES.contains(&bare(name).as_str());
+        let is_alone = |path| self.names.iter().filter(is_rival).all(|name| name == path);
+        let is_named = |path: &String| loose(path).contains("path") || loose(path) == "journey";
+        self.path_column()
+            .is_some_and(|path| is_alone(path) || is_named(path))
+            && !self.contents.contains(&Content::Times)
+    }
+
+    fn is_square(&self) -> bool {
+        let names: HashSet<&str> = self.names[1..].iter().map(String::as_str).collect();
+        let labels: HashSet<&str> = self.columns[0].iter().map(|label| label.trim()).collect();
+        // Ids 1, 2, 3 beside steps 1, 2, 3 are no square.
+        self.sums.is_some()
+            && names.len() > 1
+            && !["id", "user", "userid"].contains(&loose(&self.names[0]).as_str())
+            && labels.len() == self.columns[0].len()
+            && labels.is_subset(&names)
+    }
+
+    /// The layout, if the names or the cells leave no doubt of it.
+    fn evident_layout(&self) -> Option<Layout> {
+        if self.has(FROM_NAMES) && self.has(TO_NAMES) {
+            let is_counted = self.has(super::columns::COUNT_NAMES) || !self.has(RATE_NAMES);
+            Some(if is_counted {
+                Layout::Counts
+            } else {
+                Layout::Probabilities
+            })
+        } else if self.is_square() {
+            // Rows that are only near 1 are probabilities with a mistake, which must be refused.
+            let sums = || self.sums.iter().flatten().filter(|&&sum| sum > 0.0);
+            let near = |whole: f64| {
+                sums()
+                    .filter(|&sum| (sum / whole - 1.0).abs() < 0.011)
+                    .count()
+            };
+            let is_whole = self.columns[1..]
+                .iter()
+                .flatten()
+                .all(|cell| !cell.contains(['.', ',', '%']));
+            let are_rates = match is_whole {
+                true => near(100.0).max(near(1.0)) == sums().count(),
+                false => {
+                    near(100.0).max(near(1.0)) * 2 >= sums().count() || sums().all(|&sum| sum < 1.5)
+                }
+            };
+            Some(if are_rates {
+                Layout::Probabilities
+            } else {
+                Layout::Counts
+            })
+        } else if self.is_paths() {
+            Some(Layout::Paths)
+        } else {
+            self.has(STATE_NAMES).then_some(Layout::Events)
+        }
+    }
+
+    fn place(&self, name: &str) -> usize {
+        self.names.iter().take_while(|known| *known != name).count()
+    }
+
+    /// Whether the first of the `free` columns numbers or names the rows of the others.
+    pub fn starts_with_id(&self, free: &[String]) -> bool {
+        let [first, steps @ ..] = free else {
+            return false;
+        };
+        let cells = |name: &String| self.columns[self.place(name)].iter().map(String::as_str);
+        if self.has_header && steps.len() > 1 && are_numbered(steps) {
+            return !are_numbered(free)
+                && HashSet::<&str>::from_iter(cells(first)).len() == cells(first).len();
+        }
+        steps.len() > 1 && are_ids(&Vec::from_iter(cells(first)), steps.iter().flat_map(cells))
+    }
+
+    /// Whether the `columns` hold the same sort of thing, as the steps of a wide table do.
+    pub fn are_steps(&self, columns: &[String]) -> bool {
+        if self.has_header && are_numbered(columns) {
+            return true;
+        }
+        let cells = |name: &String| {
+            self.columns[self.place(name)]
+                .iter()
+                .filter(|cell| !cell.is_empty())
+        };
+        let meets = |pair: &&[String]| {
+            let earlier: HashSet<&String> = cells(&pair[0]).collect();
+            cells(&pair[1]).any(|cell| earlier.contains(cell))
+        };
+        let pairs = columns.windows(2).take(20);
+        pairs.clone().filter(meets).count() * 2 >= pairs.len()
+    }
+}
+
+/// Whether the names differ only in a number, as `page1` and `page2` do.
+fn are_numbered(names: &[String]) -> bool {
+    let stem = |name: &String| name.replace(|digit: char| digit.is_ascii_digit(), "");
+    names
+        .windows(2)
+        .all(|pair| stem(&pair[0]) == stem(&pair[1]))
+}
+
+/// Whether the `firsts` of some rows tell the rows apart, and are none of the `states` after them.
+pub(super) fn are_ids<'a>(firsts: &[&str], states: impl Iterator<Item = &'a str>) -> bool {
+    let number = |id: &&str| {
+        id.trim_start_matches(|letter: char| !letter.is_ascii_digit())
+            .parse()
+            .ok()
+    };
+    let numbers: Option<Vec<u64>> = firsts.iter().map(number).collect();
+    let states = Vec::from_iter(states.filter(|state| !state.is_empty()));
+    let kinds: HashSet<&str> = states.iter().copied().collect();
+    let strangers = firsts.iter().filter(|id| !kinds.contains(*id)).count();
+    let counts_up = numbers.is_some_and(|all| {
+        all.windows(2)
+            .all(|pair| pair[0].checked_add(1) == Some(pair[1]))
+    });
+    let have_digits = firsts
+        .iter()
+        .all(|id| id.contains(|digit: char| digit.is_ascii_digit()));
+    let are_distinct = HashSet::<&&str>::from_iter(firsts).len() == firsts.len();
+    let states_recur = kinds.len() * 2 <= states.len();
+    firsts.len() > 1
+        && states_recur
+        && match counts_up {
+            true => strangers > 0 || firsts.len() > 3,
+            false => have_digits && are_distinct && strangers * 2 > firsts.len(),
+        }
+}
+
+/// Whether a text holds a sequence on each line, given how it reads as a table.
+fn is_lines(sample: &Sample, source: &Source, head: Option<&Head>) -> bool {
+    let rows = sample.rows();
+    let Some((first, rest)) = rows
+        .split_first()
+        .filter(|_| rows.iter().any(|row| row.len() > 1))
+    else {
+        return false;
+    };
+    // States come again further down, and the names of columns do not.
+    let later: HashSet<&str> = rest.iter().flatten().copied().collect();
+    let filled = first.iter().filter(|label| !label.is_empty());
+    let recurs = filled
+        .clone()
+        .filter(|label| later.contains(*label))
+        .count()
+        * 2
+        >= filled.count();
+    let names_states = first
+        .iter()
+        .any(|label| STATE_NAMES.contains(&bare(label).as_str()));
+    let is_ragged = rest.iter().any(|row| row.len() != first.len());
+    match (head.and_then(Head::evident_layout), head) {
+        // Bare paths have no header to lose.
+        (Some(Layout::Paths), Some(head)) => {
+            head.names.len() == 1 && (!head.has_header || first.len() > 1)
+        }
+        (Some(Layout::Events), _) => {
+            recurs && is_ragged && first.len() > 1 && sample.separator != Separator::Space
+        }
+        (Some(_), _) => false,
+        _ if names_states && !recurs => false,
+        _ if sample.separator == Separator::Space => {
+            let are_codes = rows
+                .iter()
+                .flatten()
+                .all(|label| label.parse::<u32>().is_ok());
+            are_codes
+                || (!source.name().to_lowercase().contains(".csv") && (recurs || first.len() > 1))
+        }
+        (None, None) => recurs || rest.is_empty(),
+        (None, Some(head)) if head.has_header => {
+            // Steps may be headed 1, 2, 3 above states with the same numbers.
+            let counts_steps = first
+                .iter()
+                .skip(1)
+                .zip(1..)
+                .all(|(name, step)| *name == step.to_string());
+            recurs && !(counts_steps && first.len() > 2)
+        }
+        (None, Some(_)) => is_ragged,
+    }
+}
+
+/// The layout of `source`, or `None` for a table whose columns must decide between events and wide.
+pub(super) fn layout(source: &Source) -> Result<Option<Layout>> {
+    if !source.is_plain_text()? {
+        return Ok(Head::of(source)?.evident_layout());
+    }
+    let sample = Sample::of(source)?;
+    let requests = sample
+        .lines
+        .iter()
+        .filter(|line| Request::parse(line).is_some());
+    if requests.count() * 2 > sample.lines.len() {
+        return Ok(Some(Layout::AccessLog));
+    }
+    // Ragged lines are no table, so failing to read them as one decides nothing yet.
+    let head = Head::of(source);
+    let has_legend = sample
+        .header
+        .first()
+        .is_some_and(|line| line.starts_with('%'));
+    match has_legend || is_lines(&sample, source, head.as_ref().ok()) {
+        true => Ok(Some(Layout::Lines)),
+        false => Ok(head?.evident_layout()),
+    }
+}

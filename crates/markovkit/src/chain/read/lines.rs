@@ -1,0 +1,117 @@
+//! Text with a sequence on each line.
+
+use markovkit_io::{Batch, Labels, Source};
+
+use crate::Result;
+
+/// How far down a file its opening comments may reach.
+const LONGEST_HEADER: usize = 20;
+const SAMPLE_LINES: usize = 500;
+
+/// The rows of a batch that are a file's opening comments, and any text between them.
+pub(super) fn header_rows(batch: &Batch, lines: &Labels) -> usize {
+    let is_comment = |row: &usize| matches!(lines.get(*row).split(' ').next(), Some("%" | "#"));
+    let top =
+        (0..batch.len()).take_while(|&row| batch.place().number(row) <= LONGEST_HEADER as u64);
+    let last = top.filter(is_comment).last().filter(|_| is_comment(&0));
+    last.map_or(0, |last| last + 1)
+}
+
+/// What stands between the states of a line.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Separator {
+    Space,
+    Mark(char),
+}
+
+impl Separator {
+    /// A mark that at least half as many of `lines` hold as hold a space, or else the space.
+    fn of(lines: &[String]) -> Self {
+        let holding = |mark: char| lines.iter().filter(|line| line.contains(mark)).count();
+        let is_usual = |&mark: &char| holding(mark) * 2 >= holding(' ').max(1);
+        let mark = ['>', '\t', ',', ';', '|'].into_iter().find(is_usual);
+        mark.map_or(Self::Space, Self::Mark)
+    }
+
+    /// The first field of `line`, and the rest.
+    pub fn first(self, line: &str) -> (&str, &str) {
+        let parts = match self {
+            Self::Space => line.split_once([' ', '\t']),
+            Self::Mark(mark) => line.split_once(mark),
+        };
+        parts.map_or((line, ""), |(first, rest)| (first.trim_ascii(), rest))
+    }
+
+    /// Appends the states of `line` to `labels`.
+    #[inline]
+    pub fn split<'a>(self, line: &'a str, labels: &mut Vec<&'a str>) {
+        let unquoted = |label: &'a str| label.strip_prefix('"')?.strip_suffix('"');
+        match self {
+            Self::Space => labels.extend(line.split_ascii_whitespace()),
+            Self::Mark(mark) => {
+                let trimmed = line.split(mark).map(str::trim_ascii);
+                labels.extend(trimmed.map(|label| unquoted(label).unwrap_or(label)));
+            }
+        }
+    }
+}
+
+/// The first lines of a text.
+pub(super) struct Sample {
+    /// Its opening comments, and any text between them.
+    pub header: Vec<String>,
+    pub lines: Vec<String>,
+    pub separator: Separator,
+}
+
+impl Sample {
+    pub fn of(source: &Source) -> Result<Self> {
+        let mut lines = Vec::new();
+        let mut header = Vec::new();
+        if let Some(chunk) = source.lines().next() {
+            let batch = chunk?.decode()?;
+            let text = batch.labels(0)?;
+            lines.extend((0..batch.len().min(SAMPLE_LINES)).map(|row| text.get(row).to_owned()));
+            header.extend(lines.drain(..header_rows(&batch, &text)));
+        }
+        let separator = Separator::of(&lines);
+        Ok(Self {
+            header,
+            lines,
+            separator,
+        })
+    }
+
+    /// Each line's states.
+    pub fn rows(&self) -> Vec<Vec<&str>> {
+        let split = |line| {
+            let mut labels = Vec::new();
+            self.separator.split(line, &mut labels);
+            labels
+        };
+        self.lines.iter().map(String::as_str).map(split).collect()
+    }
+
+    /// The names that the header gives to the codes 1, 2, 3..., as the UCI sequence files do.
+    pub fn legend(&self) -> Vec<String> {
+        let mut texts = self
+            .header
+            .iter()
+            .filter(|line| !line.starts_with(['%', '#']));
+        let names = texts.next().filter(|_| texts.next().is_none());
+        let names = Vec::from_iter(
+            names
+                .into_iter()
+                .flat_map(|line| line.split_whitespace())
+                .map(String::from),
+        );
+        let is_code = |label: &&str| {
+            label
+                .parse()
+                .is_ok_and(|code| (1..=names.len()).contains(&code))
+        };
+        let explains = self.rows().iter().flatten().all(is_code)
+            && !names.iter().any(|name| is_code(&name.as_str()));
+        if explains { names } else { Vec::new() }
+    }
+}

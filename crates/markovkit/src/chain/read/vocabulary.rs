@@ -1,0 +1,130 @@
+//! Codes for states, shared by the threads that read.
+
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use markovkit_io::{Batch, Labels, NO_LABEL};
+
+use super::naming::Naming;
+use crate::Result;
+use crate::labels::Interner;
+
+/// The most labels to remember beside the states' own names: a group may have countless pages.
+const MOST_ALIASES: usize = 1 << 20;
+
+/// Codes go by first appearance on any thread, so they differ between runs until they are sorted.
+pub(crate) struct Vocabulary {
+    naming: Naming,
+    /// The state of all names that are not known from the start.
+    other: Option<u32>,
+    codes: RwLock<Codes>,
+}
+
+struct Codes {
+    names: Interner,
+    /// Labels as the data has them, and the state of each. Unused where they are their own names.
+    aliases: Interner,
+    meanings: Vec<u32>,
+}
+
+impl Vocabulary {
+    /// The known `names` keep their codes. If `other` is one of them, it stands for all the rest.
+    pub fn new(naming: Naming, names: Interner, other: Option<&str>) -> Self {
+        Self {
+            naming,
+            other: other.and_then(|name| names.find(name)),
+            codes: RwLock::new(Codes {
+                names,
+                aliases: Interner::default(),
+                meanings: Vec::new(),
+            }),
+        }
+    }
+
+    fn codes(&self) -> RwLockReadGuard<'_, Codes> {
+        self.codes.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The code of a state that has been met or was known.
+    pub fn code(&self, name: &str) -> Option<u32> {
+        self.codes().names.find(name)
+    }
+
+    pub fn into_names(self) -> Interner {
+        let codes = self.codes.into_inner();
+        codes.unwrap_or_else(PoisonError::into_inner).names
+    }
+
+    /// The code of each label, and [`NO_LABEL`] for an empty one.
+    pub fn encode<'a>(&self, labels: impl Iterator<Item = &'a str>) -> Vec<u32> {
+        let is_plain = self.naming.is_plain() && self.other.is_none();
+        let (codes, mut new) = (self.codes(), Vec::new());
+        let known = if is_plain {
+            &codes.names
+        } else {
+            &codes.aliases
+        };
+        let look_up = |(place, label): (usize, &'a str)| match known.find(label) {
+            Some(code) if is_plain => code,
+            Some(alias) => codes.meanings[alias as usize],
+            None if label.is_empty() => NO_LABEL,
+            None => {
+                new.push((place, label, self.naming.name(label)));
+                NO_LABEL
+            }
+        };
+        let mut encoded = Vec::from_iter(labels.enumerate().map(look_up));
+        drop(codes);
+        if !new.is_empty() {
+            let codes = &mut *self.codes.write().unwrap_or_else(PoisonError::into_inner);
+            for (place, label, name) in new {
+                encoded[place] = match self.other {
+                    Some(other) => codes.names.find(name).unwrap_or(other),
+                    None => codes.names.intern(name),
+                };
+                if !is_plain && codes.aliases.len() < MOST_ALIASES {
+                    codes.aliases.intern(label);
+                    codes.meanings.resize(codes.aliases.len(), encoded[place]);
+                }
+            }
+        }
+        encoded
+    }
+
+    /// The code of each cell of a column.
+    pub fn encode_column(&self, batch: &Batch, column: usize) -> Result<Vec<u32>> {
+        let complete = batch.arrow(column).filter(|array| array.null_count() == 0);
+        if let Some(integers) = complete.and_then(|array| array.as_primitive_opt::<Int64Type>())
+            && let Some(known) =
+                self.small_numbers(integers.values().iter().map(|&number| number as u64))
+        {
+            return Ok(integers
+                .values()
+                .iter()
+                .map(|&number| known[number as usize])
+                .collect());
+        }
+        Ok(match batch.labels(column)? {
+            Labels::Coded {
+                mut codes,
+                dictionary,
+            } if dictionary.len() <= codes.len() => {
+                let known = self.encode(dictionary.iter());
+                let translate = |code: u32| known.get(code as usize).copied().unwrap_or(NO_LABEL);
+                codes.iter_mut().for_each(|code| *code = translate(*code));
+                codes
+            }
+            labels => self.encode((0..batch.len()).map(|row| labels.get(row))),
+        })
+    }
+
+    /// The codes of 0, 1, 2... as far as any of `numbers`, unless those are more than the numbers.
+    pub fn small_numbers(&self, numbers: impl ExactSizeIterator<Item = u64>) -> Option<Vec<u32>> {
+        let count = numbers.len() as u64;
+        let bound = numbers.fold(0, |bits, number| bits | number);
+        let labels = (bound < count)
+            .then(|| Vec::from_iter((0..=bound).map(|number| number.to_string())))?;
+        Some(self.encode(labels.iter().map(String::as_str)))
+    }
+}

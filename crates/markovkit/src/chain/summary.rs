@@ -1,0 +1,200 @@
+//! A chain in a page of text.
+
+use markovkit_io::names::list;
+
+use super::Chain;
+use super::tables::{self, goals, largest, moves, states};
+use crate::table::{grouped, number, plural};
+use crate::{Result, Summary, Verbs};
+
+/// The most states whose matrices fit across a page.
+const MATRIX_STATES: usize = 9;
+/// The rows shown of a longer table.
+const ROWS: usize = 20;
+/// A summary solves nothing for a chain with more moves, or attribution for more histories.
+const SOLVED_MOVES: usize = 100_000;
+const ATTRIBUTED_HISTORIES: usize = 300;
+
+/// Such as "1,200 moves", also for a count that weights have made fractional.
+fn amount(count: f64, noun: &str) -> String {
+    match count as u64 as f64 == count {
+        true => plural(count as u64, noun),
+        false => format!("{} {noun}s", number(count)),
+    }
+}
+
+pub(super) fn of(chain: &Chain) -> Result<Summary> {
+    let counts = chain.counts();
+    let title = format!(
+        "Markov chain of order {} with {}",
+        chain.order(),
+        plural(chain.states.len() as u64, "state")
+    );
+    let mut summary = Summary::new(title).text(scope(chain));
+    if counts.states().max(counts.histories()) <= MATRIX_STATES {
+        if !chain.core.rules.rates_only {
+            summary = summary.table("Transition counts", moves::square(chain, false)?, ROWS);
+        }
+        summary = summary.table(
+            "Transition probabilities",
+            moves::square(chain, true)?,
+            ROWS,
+        );
+    } else {
+        summary = summary.table(
+            "Most common transitions",
+            moves::transitions(chain, Some(ROWS / 2)),
+            ROWS,
+        );
+    }
+    if counts.histories() <= ROWS {
+        summary = summary.table("Most likely next state", moves::next(chain), ROWS);
+    }
+    let is_small = chain.core.counts.moves().stored().max(counts.histories()) <= SOLVED_MOVES;
+    let table = if is_small {
+        states::states(chain)?
+    } else {
+        states::traffic(chain)
+    };
+    summary = match chain.states.len() <= ROWS {
+        true => summary.table("States", table, ROWS),
+        false => summary.table(
+            "Most visited states",
+            table.take(&largest(&states::visits(chain), ROWS / 2)),
+            ROWS,
+        ),
+    };
+    if is_small {
+        summary = summary.text(classes(chain));
+    }
+    if chain.core.has_goal() && counts.histories() <= ATTRIBUTED_HISTORIES {
+        summary = summary.table("Attribution", goals::attribution(chain, None, false)?, ROWS);
+    }
+    if !chain.selection.is_empty() {
+        summary = summary.table("Orders tried", moves::selection(chain)?, ROWS);
+    }
+    summary = summary
+        .text(format!("Tables: {}.", tables::names(chain).join(", ")))
+        .quality(chain.quality());
+    Ok(match chain.intake.rows {
+        0 => summary,
+        _ => summary.text(reading(chain)).intake(&chain.intake),
+    })
+}
+
+/// How much was counted, and how much of it converted.
+fn scope(chain: &Chain) -> String {
+    if chain.core.rules.rates_only {
+        return String::new();
+    }
+    let (sequences, has_sessions) = (
+        chain.sequences(),
+        chain.recipe.session_gap.is_some() || chain.visitors.is_some(),
+    );
+    let mut text = format!("Counted {}", amount(chain.moves(), "move"));
+    if sequences > 0.0 {
+        text += &format!(
+            " in {}",
+            amount(sequences, if has_sessions { "session" } else { "sequence" })
+        );
+    }
+    if let Some(ids) = chain.visitors {
+        let names_sessions = chain
+            .reading
+            .id
+            .iter()
+            .any(|id| id.to_lowercase().contains("session"));
+        text += &format!(
+            " of {}",
+            plural(ids, if names_sessions { "id" } else { "visitor" })
+        );
+    }
+    text += ".";
+    if chain.core.has_goal() && sequences > 0.0 {
+        let total = chain.core.conversions();
+        let (low, high) = markovkit_core::stats::wilson_interval(total.conversions, sequences);
+        let [rate, low, high] = [total.conversions / sequences, low, high].map(number);
+        text += &format!(
+            " {}: a conversion rate of {rate} (95% interval {low} to {high})",
+            amount(total.conversions, "conversion")
+        );
+        if chain.recipe.value.is_some() {
+            text += &format!(", worth {}", number(total.value));
+        }
+        text += ".";
+    }
+    text
+}
+
+/// What the classes mean for the long run, if anything.
+fn classes(chain: &Chain) -> String {
+    const LISTED: usize = 4;
+    let classes = chain.core.classes();
+    let closed = Vec::from_iter(
+        classes
+            .iter()
+            .filter(|class| class.closed && class.period > 0),
+    );
+    let describe = |class: &&markovkit_core::chain::Class| match class.period {
+        1 => format!("{{{}}}", states::class_name(chain, class)),
+        period => format!(
+            "{{{}}} with period {period}",
+            states::class_name(chain, class)
+        ),
+    };
+    let mut sentences = Vec::new();
+    if closed
+        .iter()
+        .any(|class| class.period > 1 || class.states.len() < chain.states.len())
+    {
+        let listed = Vec::from_iter(closed.iter().take(LISTED).map(describe)).join("; ");
+        let more = if closed.len() > LISTED {
+            format!("; {} in all", grouped(closed.len() as u64))
+        } else {
+            String::new()
+        };
+        sentences.push(format!("Closed classes: {listed}{more}. The stationary column is the long-run average from the entry distribution, if no sequence ever ended."));
+    }
+    let dead_ends = classes
+        .iter()
+        .filter(|class| class.closed && class.period == 0)
+        .map(|class| class.states[0]);
+    let dead_ends =
+        Vec::from_iter(dead_ends.filter(|state| !chain.core.rules.goals.contains(state)));
+    if !dead_ends.is_empty() {
+        let which = match dead_ends.len() {
+            ..=LISTED => list(&Vec::from_iter(chain.names(&dead_ends))),
+            many => plural(many as u64, "state"),
+        };
+        sentences.push(format!("No move left {which}; in the long run a sequence starts again there, unless --absorbing names the state."));
+    }
+    sentences.join(" ")
+}
+
+/// How rows became sequences.
+fn reading(chain: &Chain) -> String {
+    let recipe = &chain.recipe;
+    let gap = recipe
+        .session_gap
+        .as_ref()
+        .filter(|gap| gap.amount().is_finite());
+    let sentences = [
+        Some(format!("Layout: {}.", recipe.layout)),
+        gap.map(|gap| format!("A pause longer than {gap} ends a session.")),
+        (!chain.core.rules.goals.is_empty())
+            .then(|| format!("A sequence ends at {}.", list(&recipe.goal))),
+        (!recipe.segment.is_empty()).then(|| format!("Kept only {}.", recipe.segment.join(", "))),
+        (!recipe.group.is_empty()).then(|| format!("Grouped {}.", list(&recipe.group))),
+        recipe
+            .other
+            .as_ref()
+            .map(|other| format!("Folded rare states into {other}.")),
+        chain.smoothing.as_ref().map(|smoothing| {
+            format!(
+                "Added {} to every count for the probabilities.",
+                smoothing.count
+            )
+        }),
+    ];
+    Vec::from_iter(sentences.into_iter().flatten()).join(" ")
+}
