@@ -124,6 +124,8 @@ impl TableWriter {
             #[cfg(feature = "parquet")]
             Format::Parquet => {
                 let properties = parquet::file::properties::WriterProperties::builder()
+                    // A row group waits in memory, however wide its rows.
+                    .set_max_row_group_bytes(Some(64 << 20))
                     .set_compression(parquet::basic::Compression::SNAPPY);
                 let writer = parquet::arrow::ArrowWriter::try_new(
                     output,
