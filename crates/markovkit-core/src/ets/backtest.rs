@@ -79,7 +79,7 @@ pub fn backtest(
             Err(_) => continue,
         };
         let mut rows = vec![[0.0; 3]; future.len()];
-        Filter::at_end(&fitted).forecast(&levels, rows.as_flattened_mut());
+        Filter::at_end(&fitted).forecast(&levels, rows.as_flattened_mut())?;
         let (mean_change, rms_change) = seasonal_changes(history, period);
         if result.forecasts == 0 {
             result.scale = mean_change;

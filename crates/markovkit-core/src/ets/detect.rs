@@ -17,7 +17,7 @@ const FALSE_ALARM: f64 = 0.01;
 const LEAST_RATIO: usize = 5;
 
 /// The periods of up to two seasons, shortest first.
-pub fn detect_periods(values: &[f64]) -> Vec<usize> {
+pub(super) fn detect_periods(values: &[f64]) -> Vec<usize> {
     let latest = &values[values.len().saturating_sub(WINDOW)..];
     let mut views = vec![Pairs::new(latest)];
     // A season that grows with the level is only steady in logarithms.

@@ -6,6 +6,7 @@ use super::form::Effect;
 use super::model::{Fit, Member, Sign};
 use super::smoother::Smoother;
 use super::state::State;
+use crate::{Result, job};
 
 /// The members of a [`Fit`] at some point of a series. Batch and live filtering both use it.
 #[derive(Debug, Clone)]
@@ -101,6 +102,15 @@ impl<'a> Filter<'a> {
             .collect()
     }
 
+    /// Takes all of `values`, and shows each step to `visit` with its index.
+    pub fn run(&mut self, values: &[f64], mut visit: impl FnMut(usize, Step)) -> Result<()> {
+        for (index, &value) in values.iter().enumerate() {
+            pause(index)?;
+            visit(index, self.step(value));
+        }
+        Ok(())
+    }
+
     /// Takes the next value, or NaN for a gap.
     pub fn step(&mut self, value: f64) -> Step {
         let mut step = Step::default();
@@ -119,6 +129,16 @@ impl<'a> Filter<'a> {
             self.sign = Sign::Any;
         }
         step
+    }
+}
+
+/// Lets a long run over steps be stopped now and then.
+#[inline]
+pub(super) fn pause(index: usize) -> Result<()> {
+    if index as u16 == u16::MAX {
+        job::checkpoint()
+    } else {
+        Ok(())
     }
 }
 

@@ -21,12 +21,6 @@ const ENOUGH_FOR_ALL_ROLES: usize = 7;
 /// Fewer values than this cannot tell how fast the level moves.
 const ENOUGH_TO_SMOOTH: usize = 4;
 
-const SIMPLEST: Form = Form {
-    error: Effect::Additive,
-    trend: Trend::None,
-    season: None,
-};
-
 /// What a method arrived at.
 pub(super) struct Outcome {
     pub members: Vec<Member>,
@@ -75,7 +69,7 @@ pub fn fit(values: &[f64], settings: &Settings) -> Result<Fit> {
 }
 
 /// Refuses the first value that `form` cannot have produced.
-pub fn check_positive(values: &[f64], form: Form) -> Result<()> {
+fn check_positive(values: &[f64], form: Form) -> Result<()> {
     let found = || observed(values).find(|(_, value)| *value <= 0.0);
     match form.is_multiplicative().then(found).flatten() {
         Some((row, value)) => Err(Error::Row {
@@ -154,7 +148,7 @@ fn estimate(
     let simpler = match settings.method {
         _ if series.observations < ENOUGH_TO_SMOOTH => None,
         Method::Auto => combine(&context, &[Role::Level, Role::Drift])?,
-        _ => select(&context, vec![SIMPLEST])?,
+        _ => select(&context, vec![Form::SIMPLEST])?,
     };
     Ok(simpler.unwrap_or_else(|| naive(&series)))
 }
@@ -190,7 +184,11 @@ fn forms(context: &Context, method: Method) -> Vec<Form> {
             && (is_named || series.is_positive() || !form.is_multiplicative())
             && series.observations as f64 > context.size(&full_problem(context, form)) + spare
     };
-    Form::all().filter(is_wanted).filter(is_supported).collect()
+    Form::ALL
+        .into_iter()
+        .filter(is_wanted)
+        .filter(is_supported)
+        .collect()
 }
 
 /// The last value goes on. One value alone says nothing of its spread, so its size stands in.
@@ -215,13 +213,13 @@ fn naive(series: &Series) -> Outcome {
         level: line(values.take(1)).0,
         ..State::default()
     };
-    let mut smoother = Smoother::new(SIMPLEST, parameters, &start);
+    let mut smoother = Smoother::new(Form::SIMPLEST, parameters, &start);
     for &value in series.values {
         smoother.step(value);
     }
     let member = Member {
         role: None,
-        form: SIMPLEST,
+        form: Form::SIMPLEST,
         weight: 1.0,
         parameters,
         sd,

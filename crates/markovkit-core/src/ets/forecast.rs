@@ -7,10 +7,11 @@ use std::sync::OnceLock;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::filter::Filter;
+use super::filter::{Filter, pause};
 use super::form::Trend;
 use super::model::{Fit, Sign};
 use super::outlook::Outlook;
+use crate::Result;
 use crate::stats::normal_half_width;
 
 /// How many times the variance between the members' forecasts is added.
@@ -101,14 +102,15 @@ impl Allowance {
 
 impl Filter<'_> {
     /// Fills `rows`, each of [`Levels::width`] numbers, with the forecasts of the next steps.
-    pub fn forecast(&self, levels: &Levels, rows: &mut [f64]) {
+    pub fn forecast(&self, levels: &Levels, rows: &mut [f64]) -> Result<()> {
         let allowance = Allowance::of(self.fit);
         let half_widths = levels.half_widths(allowance.freedom);
         let members = self.fit.members.iter().zip(&self.smoothers);
         let outlooks =
             members.map(|(member, smoother)| (member, Outlook::new(member, smoother), 0.0));
         let mut outlooks: Vec<_> = outlooks.collect();
-        for row in rows.chunks_exact_mut(levels.width()) {
+        for (index, row) in rows.chunks_exact_mut(levels.width()).enumerate() {
+            pause(index)?;
             let (mut mean, mut sd, mut noise, mut moves) = (0.0, 0.0, 0.0, 0.0);
             for (member, outlook, own_mean) in &mut outlooks {
                 let moments = outlook.advance();
@@ -131,6 +133,7 @@ impl Filter<'_> {
                 bounds.copy_from_slice(&interval(centre, half_width * variance.sqrt(), self.sign));
             }
         }
+        Ok(())
     }
 }
 

@@ -72,21 +72,28 @@ pub struct Form {
 }
 
 impl Form {
-    /// All eighteen forms, the simplest first.
-    pub fn all() -> impl Iterator<Item = Self> {
-        let effects = [Effect::Additive, Effect::Multiplicative];
-        let seasons = [None].into_iter().chain(effects.map(Some));
-        seasons.flat_map(move |season| {
-            let trends = [Trend::None, Trend::Additive, Trend::Damped].into_iter();
-            trends.flat_map(move |trend| {
-                effects.map(|error| Self {
-                    error,
-                    trend,
-                    season,
-                })
-            })
-        })
-    }
+    /// All forms, the simplest first.
+    pub const ALL: [Self; 18] = {
+        use Effect::{Additive, Multiplicative};
+        let mut forms = [Self::SIMPLEST; 18];
+        let mut index = 0;
+        while index < forms.len() {
+            forms[index] = Self {
+                error: [Additive, Multiplicative][index % 2],
+                trend: [Trend::None, Trend::Additive, Trend::Damped][index / 2 % 3],
+                season: [None, Some(Additive), Some(Multiplicative)][index / 6],
+            };
+            index += 1;
+        }
+        forms
+    };
+
+    /// Simple smoothing, `ANN`.
+    pub(super) const SIMPLEST: Self = Self {
+        error: Effect::Additive,
+        trend: Trend::None,
+        season: None,
+    };
 
     /// Whether the form suits positive data only.
     pub fn is_multiplicative(self) -> bool {
@@ -111,7 +118,7 @@ impl FromStr for Form {
 
     fn from_str(code: &str) -> Result<Self, Error> {
         let named = |form: &Self| form.to_string().eq_ignore_ascii_case(code);
-        Self::all().find(named).ok_or_else(|| {
+        Self::ALL.into_iter().find(named).ok_or_else(|| {
             Error::Model(format!(
                 "{code:?} is no ETS code: write the error (A or M), the trend (N, A or Ad) and \
                  the season (N, A or M), as in MAdM"

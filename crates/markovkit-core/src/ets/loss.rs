@@ -1,14 +1,12 @@
 //! One pass over a series: the errors' sum of squares, with its gradient and curvature.
 
+use super::filter::pause;
 use super::form::Effect;
 use super::least_squares::Quadratic;
 use super::number::{Dual, Number};
 use super::series::Series;
 use super::smoother::Smoother;
-use crate::{Result, job};
-
-/// Steps between two looks at whether the job should stop.
-const STRETCH: usize = 1 << 18;
+use crate::Result;
 
 /// Forecasts made from each origin when errors further ahead are counted.
 const DRAWS: usize = 3;
@@ -91,40 +89,36 @@ impl<const WIDTH: usize> Sums<WIDTH> {
         let per_unit = 1.0 / series.unit;
         // Scales are multiplied up, because a logarithm costs as much as the rest of a step.
         let mut product = 1.0;
-        for stretch in series.values.chunks(STRETCH) {
-            if stretch.len() == STRETCH {
-                job::checkpoint()?;
+        for (index, &value) in series.values.iter().enumerate() {
+            pause(index)?;
+            let expected = smoother.step(value);
+            if value.is_nan() {
+                continue;
             }
-            for &value in stretch {
-                let expected = smoother.step(value);
-                if value.is_nan() {
-                    continue;
-                }
-                let mean = expected.mean;
-                if must_be_positive && mean.value <= 0.0 {
-                    self.squares = f64::INFINITY;
-                    return Ok(());
-                }
-                let mut error = if relative {
-                    let inverse = 1.0 / mean.value;
-                    product *= mean.value * per_unit;
-                    self.log_scales = self.log_scales + mean.chain(0.0, inverse);
-                    let ratio = value * inverse;
-                    mean.chain((value - mean.value) * inverse, -ratio * inverse)
-                } else {
-                    mean.chain((value - mean.value) * per_unit, -per_unit)
-                };
-                if let Some(widening) = expected.widening {
-                    let root = widening.value.sqrt();
-                    product *= root;
-                    self.log_scales = self.log_scales + widening.chain(0.0, 0.5 / widening.value);
-                    error = error * widening.chain(root, 0.5 / root).recip();
-                }
-                if !(1e-100..1e100).contains(&product) {
-                    self.log_scales.value += std::mem::replace(&mut product, 1.0).ln();
-                }
-                self.add(error);
+            let mean = expected.mean;
+            if must_be_positive && mean.value <= 0.0 {
+                self.squares = f64::INFINITY;
+                return Ok(());
             }
+            let mut error = if relative {
+                let inverse = 1.0 / mean.value;
+                product *= mean.value * per_unit;
+                self.log_scales = self.log_scales + mean.chain(0.0, inverse);
+                let ratio = value * inverse;
+                mean.chain((value - mean.value) * inverse, -ratio * inverse)
+            } else {
+                mean.chain((value - mean.value) * per_unit, -per_unit)
+            };
+            if let Some(widening) = expected.widening {
+                let root = widening.value.sqrt();
+                product *= root;
+                self.log_scales = self.log_scales + widening.chain(0.0, 0.5 / widening.value);
+                error = error * widening.chain(root, 0.5 / root).recip();
+            }
+            if !(1e-100..1e100).contains(&product) {
+                self.log_scales.value += std::mem::replace(&mut product, 1.0).ln();
+            }
+            self.add(error);
         }
         self.log_scales.value += product.ln();
         Ok(())
@@ -150,9 +144,7 @@ impl<const WIDTH: usize> Sums<WIDTH> {
         let per_unit = 1.0 / series.unit;
         let mut turn = 0_u32;
         for (origin, &value) in series.values.iter().enumerate() {
-            if origin % STRETCH == STRETCH - 1 {
-                job::checkpoint()?;
-            }
+            pause(origin)?;
             for _ in 0..if origin < warm_up { 0 } else { DRAWS } {
                 // Turning by the golden ratio spreads the leads evenly over every phase.
                 turn = turn.wrapping_add(0x9E37_79B9);

@@ -30,9 +30,8 @@ mod tests;
 mod validate;
 
 pub use backtest::{Accuracy, Backtest, backtest};
-pub use detect::detect_periods;
 pub use filter::{Filter, Step};
-pub use fit::{check_positive, fit};
+pub use fit::fit;
 pub use forecast::Levels;
 pub use form::{Effect, Form, Trend};
 pub use model::{Candidate, Criteria, Fit, Member, Note, Quantity, Role, Sign};

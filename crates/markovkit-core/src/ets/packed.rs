@@ -14,7 +14,8 @@ const SIGNS: [Sign; 3] = [Sign::Any, Sign::NeverNegative, Sign::NeverPositive];
 
 /// A valid [`Fit`] at about half its size: zeros take one bit, and equal seasons are kept once.
 ///
-/// It is saved and loaded as the fit that it holds. The layout is private to this process.
+/// In JSON it is the fit that it holds. Parquet model files hold its bytes, so their layout and the
+/// order of the lists that they index must never change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Fit", into = "Fit")]
 pub struct PackedFit(Box<[u8]>);
@@ -62,20 +63,39 @@ impl PackedFit {
 
     /// The fit as it was.
     pub fn unpack(&self) -> Fit {
-        let mut reader = Reader {
-            bytes: &self.0,
-            seasons: vec![Seasons::default()],
-        };
-        Fit {
-            notes: reader.list(|reader| Note::ALL[reader.byte()]),
-            sign: SIGNS[reader.byte()],
-            observations: reader.count(),
-            candidates: reader.list(|reader| {
-                let ((role, form), [score]) = (reader.name(), reader.numbers());
-                Candidate { role, form, score }
-            }),
-            members: reader.list(Reader::member),
-        }
+        read(&self.0)
+    }
+
+    /// What a file holds of it.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// The inverse of [`Self::bytes`], for bytes that anyone may have written.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        let packed = Self::try_from(read(bytes))?;
+        let is_intact = packed.bytes() == bytes;
+        is_intact
+            .then_some(packed)
+            .ok_or_else(|| Error::Model("a series' fit is damaged".into()))
+    }
+}
+
+/// Damaged bytes give some fit that does not pack into them again.
+fn read(bytes: &[u8]) -> Fit {
+    let mut reader = Reader {
+        bytes,
+        seasons: vec![Seasons::default()],
+    };
+    Fit {
+        notes: reader.list(|reader| reader.one_of(Note::ALL)),
+        sign: reader.one_of(SIGNS),
+        observations: reader.count(),
+        candidates: reader.list(|reader| {
+            let ((role, form), [score]) = (reader.name(), reader.numbers());
+            Candidate { role, form, score }
+        }),
+        members: reader.list(Reader::member),
     }
 }
 
@@ -87,7 +107,7 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn count(&mut self, count: u32) {
-        self.bytes.extend(count.to_ne_bytes());
+        self.bytes.extend(count.to_le_bytes());
     }
 
     fn list<T>(&mut self, items: &'a [T], mut write: impl FnMut(&mut Self, &'a T)) {
@@ -102,14 +122,19 @@ impl<'a> Writer<'a> {
         for (bit, number) in numbers.into_iter().enumerate() {
             if number.to_bits() != 0 {
                 self.bytes[mask] |= 1 << bit;
-                self.bytes.extend(number.to_ne_bytes());
+                self.bytes.extend(number.to_le_bytes());
             }
         }
     }
 
     fn name(&mut self, role: Option<Role>, form: Form) {
         self.bytes.push(role.map_or(u8::MAX, |role| role as u8));
-        (self.bytes).push(Form::all().take_while(|&other| other != form).count() as u8);
+        self.bytes.push(
+            Form::ALL
+                .into_iter()
+                .take_while(|&other| other != form)
+                .count() as u8,
+        );
     }
 
     fn member(&mut self, member: &'a Member) {
@@ -160,22 +185,27 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn take(&mut self, count: usize) -> &[u8] {
-        let (taken, rest) = self.bytes.split_at(count);
+    /// Zeros once the bytes have run out.
+    fn take<const COUNT: usize>(&mut self) -> [u8; COUNT] {
+        let (taken, rest) = self.bytes.split_first_chunk().unwrap_or((&[0; COUNT], &[]));
         self.bytes = rest;
-        taken
+        *taken
     }
 
     fn byte(&mut self) -> usize {
-        self.take(1)[0].into()
+        self.take::<1>()[0].into()
+    }
+
+    fn one_of<T: Copy, const COUNT: usize>(&mut self, choices: [T; COUNT]) -> T {
+        choices[self.byte() % COUNT]
     }
 
     fn count(&mut self) -> u32 {
-        bytemuck::pod_read_unaligned(self.take(4))
+        u32::from_le_bytes(self.take())
     }
 
     fn number(&mut self) -> f64 {
-        bytemuck::pod_read_unaligned(self.take(8))
+        f64::from_le_bytes(self.take())
     }
 
     fn list<T>(&mut self, mut read: impl FnMut(&mut Self) -> T) -> Vec<T> {
@@ -195,12 +225,7 @@ impl Reader<'_> {
 
     fn name(&mut self) -> (Option<Role>, Form) {
         let role = Role::ALL.get(self.byte()).copied();
-        (
-            role,
-            Form::all()
-                .nth(self.byte())
-                .expect("the writer counted these forms"),
-        )
+        (role, self.one_of(Form::ALL))
     }
 
     fn member(&mut self) -> Member {
@@ -228,14 +253,17 @@ impl Reader<'_> {
         let [level, trend, carry, doubt, missed] = self.numbers();
         let (step, seasons) = (self.count(), self.byte());
         if seasons == self.seasons.len() {
-            let new = self.list(|reader| (0..reader.count()).map(|_| reader.number()).collect());
+            let new = self.list(|reader| {
+                let period = (reader.count() as usize).min(reader.bytes.len());
+                (0..period).map(|_| reader.number()).collect()
+            });
             self.seasons.push(Seasons::from(new));
         }
         State {
             step,
             level,
             trend,
-            seasons: self.seasons[seasons].clone(),
+            seasons: self.seasons.get(seasons).cloned().unwrap_or_default(),
             carry,
             missed: missed as u32,
             doubt,

@@ -1,6 +1,6 @@
 //! One model to estimate: which of its numbers are free, and the search for them.
 
-use fearless_simd::{Simd, dispatch};
+use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
 use super::form::{Form, Trend};
@@ -11,6 +11,7 @@ use super::series::Series;
 use super::smoother::Smoother;
 use super::state::{Parameters, State};
 use crate::Result;
+use crate::simd::vectorised;
 
 /// The most variables that a search can have.
 pub(super) const MAX_VARIABLES: usize = 32;
@@ -104,7 +105,7 @@ impl Problem {
 
     /// The loss near a point.
     pub fn evaluate(&self, series: &Series, point: &[f64], result: &mut Quadratic) -> Result<()> {
-        dispatch!(crate::simd::level(), simd => match point.len() {
+        vectorised!(simd => match point.len() {
             0..=4 => pass::<_, 4>(simd, self, series, point, result),
             5..=8 => pass::<_, 8>(simd, self, series, point, result),
             9..=20 => pass::<_, 20>(simd, self, series, point, result),

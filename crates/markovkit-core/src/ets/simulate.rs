@@ -3,7 +3,8 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::filter::Filter;
+use super::filter::{Filter, pause};
+use crate::Result;
 use crate::random::{self, Rng};
 
 impl Filter<'_> {
@@ -11,7 +12,11 @@ impl Filter<'_> {
     pub const SIMULATED_WIDTH: usize = 4;
 
     /// Fills `rows` with one path from here on. A combination draws one member for the whole path.
-    pub fn simulate(&self, rng: &mut Rng, rows: &mut [f64]) {
+    pub fn simulate<'r>(
+        &self,
+        rng: &mut Rng,
+        rows: impl Iterator<Item = &'r mut [f64]>,
+    ) -> Result<()> {
         let weights: Vec<f64> = self
             .fit
             .members
@@ -20,7 +25,8 @@ impl Filter<'_> {
             .collect();
         let drawn = random::pick(&random::cumulative(&weights), rng);
         let (member, mut smoother) = (&self.fit.members[drawn], self.smoothers[drawn].clone());
-        for row in rows.chunks_exact_mut(Self::SIMULATED_WIDTH) {
+        for (index, row) in rows.enumerate() {
+            pause(index)?;
             let mean = smoother.look_ahead(0, member.parameters.phi, member.parameters.rho);
             let spread = member.sd_at(mean) * smoother.widening().sqrt();
             let value = self
@@ -30,5 +36,6 @@ impl Filter<'_> {
             let season = self.fit.shown_season(&smoother);
             row.copy_from_slice(&[value, smoother.level, smoother.trend, season]);
         }
+        Ok(())
     }
 }

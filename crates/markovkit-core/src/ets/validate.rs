@@ -21,6 +21,13 @@ impl Fit {
         }
         let mut weights: Vec<f64> = self.members.iter().map(|member| member.weight).collect();
         probability::normalise(&mut weights, "the list of the members' weights")?;
+        if !self
+            .candidates
+            .iter()
+            .all(|candidate| candidate.score.is_finite())
+        {
+            return Err(Error::Model("a candidate's score is not a number".into()));
+        }
         let step = self.members[0].latest().step;
         for (member, weight) in self.members.iter_mut().zip(weights) {
             member.weight = weight;
@@ -52,6 +59,11 @@ fn check_member(member: &Member, step: u32) -> Result<(), &'static str> {
     let are_sizes = [member.sd, member.estimated]
         .iter()
         .all(|size| (0.0..=1e150).contains(size));
+    let mut figures = member.std_errors.values().chain(&member.log_likelihood);
+    require(
+        figures.all(|figure| figure.is_finite()),
+        "a figure is not a number",
+    )?;
     require(are_sizes, "sd and estimated must be numbers from 0 up")?;
     require(
         form.trend == Trend::Damped || rates.phi == 1.0,

@@ -1,56 +1,128 @@
-//! Exponential smoothing: the outline of the kind.
+//! Exponential smoothing: forecasts for one series or a million.
+//!
+//! ```
+//! use markovkit::{Data, Ets, EtsOptions, PredictOptions, Verbs};
+//!
+//! let season = [3.0, -1.0, -4.0, 2.0];
+//! let sales: Vec<f64> = (0..24).map(|step| 50.0 + step as f64 + season[step % 4]).collect();
+//! let model = Ets::fit(&Data::values(&sales), &EtsOptions::default())?;
+//! let forecasts = model.predict(None, &PredictOptions::steps(4))?.to_numbers("forecast")?;
+//! assert!((forecasts[0] - 77.0).abs() < 1e-6);
+//! # Ok::<(), markovkit::Error>(())
+//! ```
 
+mod absent;
+mod file;
+mod filter;
+mod fit;
+mod history;
+mod options;
+mod predict;
+mod simulate;
+mod summary;
+mod tables;
+mod time;
+
+use std::ops::Range;
 use std::path::Path;
 
+use markovkit_core::ets::{Backtest, PackedFit};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Saved, Version};
+use self::options::Gathering;
+pub use self::options::{Absent, Aggregate, EtsModel, EtsOptions};
+use self::time::Calendar;
+pub use self::time::Every;
+use crate::data::Intake;
+use crate::model::{Saved, no_such_table, not_for};
+use crate::options::only;
+use crate::series::Ids;
 use crate::{
-    Data, Error, Kind, PredictOptions, Quality, Result, SimulateOptions, StateOptions, Summary,
+    Data, Kind, PredictOptions, Quality, Reading, Result, SimulateOptions, StateOptions, Summary,
     Table, TableOptions, Verbs,
 };
 
-/// Options of [`Ets::fit`].
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "clap", derive(clap::Args))]
-#[serde(default, deny_unknown_fields)]
-pub struct EtsOptions {}
-
-/// Exponential smoothing.
+/// Exponential smoothing models, one for each series of a table.
 #[derive(Debug, Clone)]
-pub struct Ets;
+pub struct Ets {
+    /// `None` if it was written by hand.
+    model: Option<EtsModel>,
+    reading: Reading,
+    gathering: Gathering,
+    intake: Intake,
+    ids: Ids,
+    /// Sequence after sequence, and within each a series for every column.
+    entries: Vec<Entry>,
+}
 
-fn unbuilt<T>() -> Result<T> {
-    Err(Error::usage("this kind is not built yet"))
+/// One series: its fit, or why there is none.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "EtsSeries")]
+struct Entry {
+    /// The times of its steps, if the data had times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    calendar: Option<Calendar>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fit: Option<PackedFit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    failure: Option<Box<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    backtest: Option<Box<Backtest>>,
 }
 
 impl Ets {
-    /// Learns a model from `data`.
-    pub fn fit(_data: &Data<'_>, _options: &EtsOptions) -> Result<Self> {
-        unbuilt()
+    /// Series in each sequence.
+    fn width(&self) -> usize {
+        self.reading.columns.len().max(1)
+    }
+
+    fn column_names(&self) -> Vec<&str> {
+        let names = self.reading.columns.iter().map(String::as_str);
+        names
+            .chain(self.reading.columns.is_empty().then_some("x0"))
+            .collect()
+    }
+
+    /// The id and `column` columns of a table whose rows belong to the given series.
+    fn keys(&self, series: impl Iterator<Item = usize> + Clone) -> Table {
+        keys(&self.ids, Table::new(), &self.column_names(), series)
     }
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct EtsFile {
-    markovkit: Version,
-    kind: Kind,
+/// The ids, then `times`, then `column`, for series numbered as [`Ets::entries`] are.
+fn keys(
+    ids: &Ids,
+    times: Table,
+    columns: &[&str],
+    series: impl Iterator<Item = usize> + Clone,
+) -> Table {
+    let width = columns.len();
+    let sequences = series.clone().map(|series| (series / width) as u32);
+    let ids = if ids.is_empty() {
+        Table::new()
+    } else {
+        ids.table(sequences.collect())
+    };
+    let codes = Table::codes(series.map(|series| (series % width) as u32).collect());
+    ids.beside(times)
+        .beside(Table::new().coded("column", codes, Table::labels(columns)))
 }
 
-impl Saved for Ets {
-    type File = EtsFile;
+/// Cuts `0..count` into runs of about `size`, for a task each.
+fn runs(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    let size = size.max(1);
+    (0..count)
+        .step_by(size)
+        .map(move |first| first..count.min(first + size))
+}
 
-    fn to_file(&self) -> EtsFile {
-        EtsFile {
-            markovkit: Version::default(),
-            kind: self.kind(),
-        }
-    }
-
-    fn from_file(_file: EtsFile) -> Result<Self> {
-        unbuilt()
+/// The message of an error that concerns one series alone. An interruption concerns all.
+fn excuse(error: crate::Error) -> Result<String> {
+    match error.kind() {
+        crate::ErrorKind::Interrupted => Err(error),
+        _ => Ok(error.to_string()),
     }
 }
 
@@ -60,47 +132,76 @@ impl Verbs for Ets {
     }
 
     fn quality(&self) -> Quality {
-        Quality::default()
+        summary::quality(self)
     }
 
     fn warnings(&self) -> Vec<String> {
-        Vec::new()
+        summary::warnings(self)
     }
 
     fn summary(&self) -> Result<Summary> {
-        unbuilt()
+        summary::summary(self)
     }
 
     fn table_names(&self) -> Vec<&'static str> {
-        Vec::new()
+        let has_backtest = self.entries.iter().any(|entry| entry.backtest.is_some());
+        let always = ["series", "parameters", "selection"].into_iter();
+        always.chain(has_backtest.then_some("backtest")).collect()
     }
 
-    fn table(&self, name: &str, _options: &TableOptions) -> Result<Table> {
-        Err(crate::model::no_such_table(self, name))
+    fn table(&self, name: &str, options: &TableOptions) -> Result<Table> {
+        only(options, &[], self.kind(), "a table")?;
+        match name {
+            "series" => tables::series(self),
+            "parameters" => tables::parameters(self),
+            "selection" => tables::selection(self),
+            "backtest" if self.table_names().contains(&name) => Ok(tables::backtest(self)),
+            "backtest" => Err(crate::Error::usage(
+                "this model has no backtest; fit it with --backtest N",
+            )),
+            _ => Err(no_such_table(self, name)),
+        }
     }
 
-    fn filter(&self, _data: &Data<'_>, _options: &StateOptions) -> Result<Table> {
-        unbuilt()
+    fn filter(&self, data: &Data<'_>, options: &StateOptions) -> Result<Table> {
+        only(options, &[], self.kind(), "filter")?;
+        filter::filter(self, data)
     }
 
-    fn smooth(&self, _data: &Data<'_>, _options: &StateOptions) -> Result<Table> {
-        unbuilt()
+    fn smooth(&self, _: &Data<'_>, _: &StateOptions) -> Result<Table> {
+        Err(not_for(
+            self.kind(),
+            "smooth",
+            "filter gives its level, trend and season",
+        ))
     }
 
-    fn decode(&self, _data: &Data<'_>, _options: &StateOptions) -> Result<Table> {
-        unbuilt()
+    fn decode(&self, _: &Data<'_>, _: &StateOptions) -> Result<Table> {
+        Err(not_for(
+            self.kind(),
+            "decode",
+            "filter gives its level, trend and season",
+        ))
     }
 
-    fn predict(&self, _data: Option<&Data<'_>>, _options: &PredictOptions) -> Result<Table> {
-        unbuilt()
+    fn predict(&self, data: Option<&Data<'_>>, options: &PredictOptions) -> Result<Table> {
+        only(options, &["steps", "level"], self.kind(), "predict")?;
+        options.check()?;
+        predict::predict(self, data, options)
     }
 
-    fn score(&self, _data: &Data<'_>) -> Result<Table> {
-        unbuilt()
+    fn score(&self, data: &Data<'_>) -> Result<Table> {
+        filter::score(self, data)
     }
 
-    fn simulate(&self, _options: &SimulateOptions) -> Result<Table> {
-        unbuilt()
+    fn simulate(&self, options: &SimulateOptions) -> Result<Table> {
+        only(
+            options,
+            &["steps", "sequences", "seed"],
+            self.kind(),
+            "simulate",
+        )?;
+        simulate::simulate(self, options)
     }
 
     fn to_json(&self) -> Result<String> {

@@ -1,4 +1,5 @@
 use super::*;
+use crate::ets::detect::detect_periods;
 
 const RATES: [f64; 4] = [0.4, 0.05, 0.2, 0.9];
 
@@ -12,7 +13,7 @@ fn log_likelihood(model: &Fit, values: &[f64]) -> f64 {
 
 #[test]
 fn every_form_beats_the_truth_and_reports_the_likelihood_of_its_filter() {
-    for (seed, form) in Form::all().enumerate() {
+    for (seed, form) in Form::ALL.into_iter().enumerate() {
         let truth = known(form, RATES);
         let mut values = simulated(&truth, seed as u64, 120);
         values[50..54].fill(f64::NAN);

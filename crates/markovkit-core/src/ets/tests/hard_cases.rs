@@ -150,3 +150,20 @@ fn awkward_series_give_sound_models() {
         }
     }
 }
+
+#[test]
+fn damaged_bytes_are_refused_or_harmless() {
+    let model = fit(&sales(12, 30, 4), &settings("auto", &[4])).unwrap();
+    let bytes = PackedFit::try_from(model).unwrap().bytes().to_vec();
+    assert_eq!(PackedFit::from_bytes(&bytes).unwrap().bytes(), bytes);
+    for place in 0..bytes.len() {
+        assert!(PackedFit::from_bytes(&bytes[..place]).is_err());
+        for flipped in [1, 128] {
+            let mut damaged = bytes.clone();
+            damaged[place] ^= flipped;
+            if let Ok(packed) = PackedFit::from_bytes(&damaged) {
+                assert_eq!(forecasts(&Filter::at_end(&packed.unpack()), 5).len(), 5);
+            }
+        }
+    }
+}

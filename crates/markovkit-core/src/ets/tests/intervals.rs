@@ -3,7 +3,7 @@ use super::*;
 #[test]
 fn known_models_have_the_spread_of_their_simulations() {
     const PATHS: u64 = 4000;
-    for form in Form::all() {
+    for form in Form::ALL {
         let model = known(form, [0.4, 0.1, 0.3, 0.9]);
         let rows = forecasts(&Filter::at_end(&model), 10);
         let mut squares = [0.0; 10];

@@ -51,7 +51,9 @@ fn settings(method: &str, periods: &[usize]) -> Settings {
 /// The mean and the 95% interval of each next step.
 fn forecasts(filter: &Filter, steps: usize) -> Vec<[f64; 3]> {
     let mut rows = vec![[0.0; 3]; steps];
-    filter.forecast(&Levels::new(&[95.0]), rows.as_flattened_mut());
+    filter
+        .forecast(&Levels::new(&[95.0]), rows.as_flattened_mut())
+        .unwrap();
     rows
 }
 
@@ -104,7 +106,12 @@ fn known(form: Form, [alpha, beta, gamma, phi]: [f64; 4]) -> Fit {
 
 fn simulated(model: &Fit, seed: u64, steps: usize) -> Vec<f64> {
     let mut rows = vec![[0.0; Filter::SIMULATED_WIDTH]; steps];
-    Filter::at_end(model).simulate(&mut random::stream(seed, 1), rows.as_flattened_mut());
+    Filter::at_end(model)
+        .simulate(
+            &mut random::stream(seed, 1),
+            rows.iter_mut().map(|row| &mut row[..]),
+        )
+        .unwrap();
     rows.iter().map(|row| row[0]).collect()
 }
 

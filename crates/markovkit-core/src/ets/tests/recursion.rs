@@ -49,7 +49,7 @@ proptest! {
         alpha in 0.01..0.99, beta in 0.0..0.5, gamma in 0.0..1.0, phi in 0.8..1.0, seed in 0..99_u64,
     ) {
         let values = sales(seed, 30, 4);
-        for form in Form::all() {
+        for form in Form::ALL {
             let model = known(form, [alpha, alpha * beta, (1.0 - alpha) * gamma, phi]);
             let mut filter = Filter::at_start(&model);
             for (&value, expected) in values.iter().zip(textbook(&model.members[0], &values)) {
@@ -106,7 +106,7 @@ fn gradients_match_differences() {
     };
     for (periods, loss) in [(&[6][..], Loss::Likelihood), (&[3, 18], ahead)] {
         let context = Context::new(series, periods, &fixed);
-        for form in Form::all() {
+        for form in Form::ALL {
             let mut problem = full_problem(&context, form);
             (problem.loss, problem.ranges.rho) = (loss, Range::Between(0.1, 0.9));
             let point = problem.point(&Parameters::from_list([0.3, 0.2, 0.2, 0.1, 0.9, 0.4]));
