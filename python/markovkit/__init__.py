@@ -6,6 +6,15 @@ and answer the same verbs with a `Table`.
 
 from markovkit import _native
 from markovkit._chain import Chain
+from markovkit._emissions import (
+    Categorical,
+    Emission,
+    Gaussian,
+    GaussianMixture,
+    Poisson,
+    Regression,
+    StudentT,
+)
 from markovkit._errors import (
     DataError,
     Error,
@@ -27,15 +36,22 @@ __version__ = _native.VERSION
 __all__ = [
     "ETS",
     "HMM",
+    "Categorical",
     "Chain",
     "DataError",
+    "Emission",
     "Error",
     "FileError",
+    "Gaussian",
+    "GaussianMixture",
     "Kalman",
     "MissingFileError",
     "Model",
     "ModelError",
     "ModelWarning",
+    "Poisson",
+    "Regression",
+    "StudentT",
     "Table",
     "Trajectory",
     "UsageError",

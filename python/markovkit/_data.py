@@ -66,12 +66,32 @@ def prepare(data: Data, reading: Mapping[str, Any], rows_are_sequences: bool = F
         if lengths is not None and (lengths == len(times)).all():
             times = np.tile(times, len(lengths))
         if times.dtype.kind not in "iuf":
-            columns = {f"x{index}": column for index, column in enumerate(rows.T)} | {"time": times}
-            if lengths is not None:
-                columns["sequence"] = np.repeat(np.arange(len(lengths)), lengths.astype(int))
-            return prepare(columns, {"columns": "all"} | options)
+            return prepare(_named(rows, lengths) | {"time": times}, {"columns": "all"} | options)
         times = np.ascontiguousarray(times, dtype=np.float64)
     return *_cells(rows), rows.shape[1], lengths, times, to_json(options) if options else None
+
+
+def as_columns(
+    data: Data, reading: Mapping[str, Any], **more: Any
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Arrays as a table with `more` columns beside them, and the options that read it."""
+    if _table(data) is not None:
+        raise UsageError(f"{next(iter(more))}: with a table, give the name of a column")
+    options = {"columns": "all"} | dict(reading)
+    rows, lengths = _stack(data, False)
+    if (given := options.pop("lengths", None)) is not None:
+        lengths = _whole_numbers(given)
+    if not isinstance(options.get("time"), str | None):
+        more["time"] = options.pop("time")
+    beside = {name: _stack(column, False)[0].ravel() for name, column in more.items()}
+    return _named(rows, lengths) | beside, options
+
+
+def _named(rows: NDArray[Any], lengths: NDArray[np.uintp] | None) -> dict[str, Any]:
+    columns = {f"x{index}": column for index, column in enumerate(rows.T)}
+    if lengths is not None:
+        columns["sequence"] = np.repeat(np.arange(len(lengths)), lengths.astype(int))
+    return columns
 
 
 def _table(data: Data) -> tuple[str, Any] | None:

@@ -27,6 +27,20 @@ impl Model {
             .map(Self)
     }
 
+    /// Takes the model to start from as it is, since its JSON can cost more than the learning.
+    fn refit(&self, data: Prepared<'_>, json: Option<&str>) -> PyResult<Self> {
+        data.run(|data| {
+            let init = Some(markovkit::hmm::Init::Model(self.0.clone()));
+            let options = markovkit::HmmOptions {
+                init,
+                ..options(json)?
+            };
+            Ok(Self(markovkit::Model::Hmm(
+                markovkit::Hmm::fit(data, &options)?.into(),
+            )))
+        })
+    }
+
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
         job::run(py, || markovkit::Model::load(path)).map(Self)

@@ -8,7 +8,7 @@ use super::lanes::{Quad, best, load, total, unrolled};
 use super::{Hmm, Observations};
 use crate::parallel::split_mut;
 use crate::simd::vectorised;
-use crate::{Result, Rows, Sequences};
+use crate::{Result, Sequences};
 
 /// Each row's probabilities of the states.
 #[derive(Debug, Clone, PartialEq)]
@@ -55,12 +55,14 @@ impl Hmm {
 
     /// Each row's state, from that row and earlier ones.
     pub fn filter(&self, data: Observations) -> Result<Beliefs> {
-        Ok(beliefs(&Job::new(self, data, Question::Filter))?.0)
+        let job = Job::new(self, data, Question::Filter);
+        Ok(beliefs(&job, &plan(&job))?.0)
     }
 
     /// Each row's state, in hindsight.
     pub fn smooth(&self, data: Observations) -> Result<Beliefs> {
-        Ok(beliefs(&Job::new(self, data, Question::Smooth))?.0)
+        let job = Job::new(self, data, Question::Smooth);
+        Ok(beliefs(&job, &plan(&job))?.0)
     }
 
     /// The single most likely path through each sequence.
@@ -68,8 +70,10 @@ impl Hmm {
         path(&Job::new(self, data, Question::Decode))
     }
 
-    /// A path through each sequence, drawn from the posterior.
-    pub fn sample_path(&self, data: Observations, seed: u64) -> Result<Vec<u32>> {
+    /// A path through each sequence, drawn from the posterior: the one of this `number` in the
+    /// series of `seed`.
+    pub fn sample_path(&self, data: Observations, seed: u64, number: u64) -> Result<Vec<u32>> {
+        let seed = rand::Rng::next_u64(&mut crate::random::stream(seed, number));
         Ok(path(&Job::new(self, data, Question::Sample { seed }))?.states)
     }
 
@@ -99,42 +103,39 @@ impl Hmm {
         }
     }
 
-    /// Moves `filter` on through `rows`, and returns their filtered states. It stays as it was if
-    /// a row is impossible.
-    pub fn advance(&self, filter: &mut Filter, rows: Rows) -> Result<Beliefs> {
-        let bounds = [0, rows.len()];
-        let job = Job::new(self, Sequences::new(rows, &bounds).into(), Question::Filter);
-        let (beliefs, seams) = beliefs(&Job {
-            entry: Some(&filter.log_predicted),
-            ..job
-        })?;
-        filter.absorb(seams);
+    /// Moves each of `filters` on through its own one of `sequences`, and returns the rows'
+    /// filtered states. All stay as they were if a row is impossible.
+    pub fn advance(&self, filters: &mut [Filter], sequences: Sequences) -> Result<Beliefs> {
+        let job = Job {
+            filters: Some(filters),
+            ..Job::new(self, sequences.into(), Question::Filter)
+        };
+        let windows = plan(&job);
+        let (beliefs, seams) = beliefs(&job, &windows)?;
+        absorb(filters, &windows, seams);
         Ok(beliefs)
     }
 
-    /// Moves `filter` on through `rows` for their log-likelihood alone, which an impossible row
-    /// makes minus infinity for good.
-    pub fn advance_score(&self, filter: &mut Filter, rows: Rows) -> Result<()> {
-        if filter.log_likelihood > f64::NEG_INFINITY {
-            let bounds = [0, rows.len()];
-            let job = Job::new(self, Sequences::new(rows, &bounds).into(), Question::Score);
-            let job = Job {
-                entry: Some(&filter.log_predicted),
-                ..job
-            };
-            let windows = plan(&job);
-            let (seams, _) = job.run(&windows, &mut vec![(); windows.len()], 0, &|_, _, _| {})?;
-            filter.absorb(seams);
-        }
+    /// Like [`advance`](Self::advance), for the log-likelihoods alone. An impossible row makes one
+    /// minus infinity for good.
+    pub fn advance_scores(&self, filters: &mut [Filter], sequences: Sequences) -> Result<()> {
+        let job = Job {
+            filters: Some(filters),
+            ..Job::new(self, sequences.into(), Question::Score)
+        };
+        let windows = plan(&job);
+        let (seams, _) = job.run(&windows, &mut vec![(); windows.len()], 0, &|_, _, _| {})?;
+        absorb(filters, &windows, seams);
         Ok(())
     }
 }
 
-impl Filter {
-    fn absorb(&mut self, mut seams: Vec<Seams>) {
-        self.log_likelihood += Seams::log_likelihood(&seams);
-        if let Some(last) = seams.pop().filter(|_| self.log_likelihood.is_finite()) {
-            self.log_predicted = last.leaving;
+fn absorb(filters: &mut [Filter], windows: &[Window], seams: Vec<Seams>) {
+    for (window, seams) in windows.iter().zip(seams) {
+        let filter = &mut filters[window.sequences.start];
+        filter.log_likelihood += seams.scores.iter().sum::<f64>();
+        if filter.log_likelihood.is_finite() {
+            filter.log_predicted = seams.leaving;
         }
     }
 }
@@ -152,18 +153,14 @@ fn parts<'a, T>(
     .into_iter()
 }
 
-fn beliefs(job: &Job) -> Result<(Beliefs, Vec<Seams>)> {
-    let (windows, rows, width) = (
-        plan(job),
-        job.data.sequences.rows().len(),
-        job.model.states(),
-    );
+fn beliefs(job: &Job, windows: &[Window]) -> Result<(Beliefs, Vec<Seams>)> {
+    let (rows, width) = (job.data.sequences.rows().len(), job.model.states());
     let (mut probabilities, mut states) = (vec![0.0; rows * width], vec![0; rows]);
-    let mut outputs: Vec<_> = parts(&mut probabilities, &windows, width)
-        .zip(parts(&mut states, &windows, 1))
+    let mut outputs: Vec<_> = parts(&mut probabilities, windows, width)
+        .zip(parts(&mut states, windows, 1))
         .collect();
     let (seams, _) = job.run(
-        &windows,
+        windows,
         &mut outputs,
         0,
         &|view, (probabilities, states), _| {

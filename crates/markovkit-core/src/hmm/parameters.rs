@@ -148,6 +148,30 @@ impl Parameters {
         crate::chain::stationary(&self.transitions.0, &self.start)
     }
 
+    /// The first two states whose emissions are all but the same.
+    pub fn twins(&self) -> Option<(usize, usize)> {
+        let (mut copy, states) = (self.clone(), self.start.len());
+        let lists = copy.lists();
+        let alike = |one: &List, other: &List| {
+            let unit = |index| {
+                if one.domain == Domain::Probabilities {
+                    0.1
+                } else {
+                    one.unit(index)
+                }
+            };
+            (0..one.values.len())
+                .all(|index| (one.values[index] - other.values[index]).abs() <= 0.01 * unit(index))
+        };
+        let mut pairs =
+            (0..states).flat_map(|second| (0..second).map(move |first| (first, second)));
+        pairs.find(|&(first, second)| {
+            lists[1 + states..]
+                .chunks(states)
+                .all(|block| alike(&block[first], &block[second]))
+        })
+    }
+
     /// The start, each state's transitions, then each block of each emission state by state.
     pub(super) fn lists(&mut self) -> Vec<List<'_>> {
         let probabilities = |name, state, values| List {

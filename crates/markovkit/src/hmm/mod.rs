@@ -1,56 +1,98 @@
-//! A hidden Markov model: the outline of the kind.
+//! Hidden Markov models: a state that is never seen, behind measurements that depend on it.
+//!
+//! ```
+//! use markovkit::{Data, Hmm, HmmOptions, StateOptions, Verbs};
+//!
+//! let readings = [0.1, -0.2, 0.0, 0.3, -0.1, 5.2, 4.9, 5.1, 4.7, 5.0, 0.2, -0.3];
+//! let data = Data::values(&readings);
+//! let model = Hmm::fit(&data, &HmmOptions { states: Some(2.into()), ..HmmOptions::default() })?;
+//! let path = model.decode(&data, &StateOptions::default())?;
+//! assert_eq!(path.to_strings("state")?.concat(), "000001111100");
+//! # Ok::<(), markovkit::Error>(())
+//! ```
+
+mod backtest;
+mod file;
+mod findings;
+mod fit;
+mod layout;
+mod names;
+mod options;
+mod predict;
+mod record;
+mod score;
+mod simulate;
+mod states;
+mod summary;
+mod tables;
+mod task;
 
 use std::path::Path;
+use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use arrow_array::ArrayRef;
+use markovkit_core::hmm as core;
 
-use crate::model::{Saved, Version};
+use self::layout::Layout;
+pub use self::options::{Covariance, HmmOptions, Init};
+use self::record::Record;
+use crate::model::Saved;
 use crate::{
-    Data, Error, Kind, PredictOptions, Quality, Result, SimulateOptions, StateOptions, Summary,
+    Data, Kind, PredictOptions, Quality, Reading, Result, SimulateOptions, StateOptions, Summary,
     Table, TableOptions, Verbs,
 };
 
-/// Options of [`Hmm::fit`].
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "clap", derive(clap::Args))]
-#[serde(default, deny_unknown_fields)]
-pub struct HmmOptions {}
-
-/// A hidden Markov model.
+/// A hidden Markov model. Cloning is cheap.
 #[derive(Debug, Clone)]
-pub struct Hmm;
+pub struct Hmm {
+    model: Arc<core::Hmm>,
+    states: Arc<States>,
+    layout: Arc<Layout>,
+    reading: Arc<Reading>,
+    /// What learning found, unless the model was built by hand.
+    record: Option<Arc<Record>>,
+}
 
-fn unbuilt<T>() -> Result<T> {
-    Err(Error::usage("this kind is not built yet"))
+/// The names of the states, in the forms that tables need.
+#[derive(Debug)]
+struct States {
+    names: Vec<String>,
+    labels: ArrayRef,
+    /// The name of each one's column of probabilities.
+    headings: Vec<String>,
 }
 
 impl Hmm {
-    /// Learns a model from `data`.
-    pub fn fit(_data: &Data<'_>, _options: &HmmOptions) -> Result<Self> {
-        unbuilt()
-    }
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct HmmFile {
-    markovkit: Version,
-    kind: Kind,
-}
-
-impl Saved for Hmm {
-    type File = HmmFile;
-
-    fn to_file(&self) -> HmmFile {
-        HmmFile {
-            markovkit: Version::default(),
-            kind: self.kind(),
+    fn new(
+        model: core::Hmm,
+        names: Vec<String>,
+        layout: Layout,
+        reading: Reading,
+        record: Option<Record>,
+    ) -> Self {
+        let headings = names.iter().map(|name| format!("p_{name}")).collect();
+        Self {
+            model: model.into(),
+            states: States {
+                labels: Table::labels(&names),
+                headings,
+                names,
+            }
+            .into(),
+            layout: layout.into(),
+            reading: reading.into(),
+            record: record.map(Arc::new),
         }
     }
 
-    fn from_file(_file: HmmFile) -> Result<Self> {
-        unbuilt()
+    /// The names of the states, in the order of all probabilities.
+    pub fn states(&self) -> &[String] {
+        &self.states.names
+    }
+
+    /// The start, the transitions and the emissions.
+    pub fn parameters(&self) -> &core::Parameters {
+        self.model.parameters()
     }
 }
 
@@ -60,47 +102,69 @@ impl Verbs for Hmm {
     }
 
     fn quality(&self) -> Quality {
-        Quality::default()
+        self.record
+            .as_ref()
+            .map(|record| record.quality)
+            .unwrap_or_default()
     }
 
     fn warnings(&self) -> Vec<String> {
-        Vec::new()
+        self.record
+            .as_ref()
+            .map(|record| record.warnings.clone())
+            .unwrap_or_default()
     }
 
     fn summary(&self) -> Result<Summary> {
-        unbuilt()
+        summary::summary(self)
     }
 
     fn table_names(&self) -> Vec<&'static str> {
-        Vec::new()
+        tables::names(self)
     }
 
-    fn table(&self, name: &str, _options: &TableOptions) -> Result<Table> {
-        Err(crate::model::no_such_table(self, name))
+    fn table(&self, name: &str, options: &TableOptions) -> Result<Table> {
+        crate::options::only(options, &[], Kind::Hmm, "a table")?;
+        tables::table(self, name)
     }
 
-    fn filter(&self, _data: &Data<'_>, _options: &StateOptions) -> Result<Table> {
-        unbuilt()
+    fn filter(&self, data: &Data<'_>, options: &StateOptions) -> Result<Table> {
+        crate::options::only(options, &[], Kind::Hmm, "filter")?;
+        states::beliefs(self, data, core::Hmm::filter)
     }
 
-    fn smooth(&self, _data: &Data<'_>, _options: &StateOptions) -> Result<Table> {
-        unbuilt()
+    fn smooth(&self, data: &Data<'_>, options: &StateOptions) -> Result<Table> {
+        crate::options::only(options, &[], Kind::Hmm, "smooth")?;
+        states::beliefs(self, data, core::Hmm::smooth)
     }
 
-    fn decode(&self, _data: &Data<'_>, _options: &StateOptions) -> Result<Table> {
-        unbuilt()
+    fn decode(&self, data: &Data<'_>, options: &StateOptions) -> Result<Table> {
+        crate::options::only(options, &["samples", "seed"], Kind::Hmm, "decode")?;
+        match options.samples {
+            Some(samples) => states::sample(self, data, samples, options.seed),
+            None => states::decode(self, data),
+        }
     }
 
-    fn predict(&self, _data: Option<&Data<'_>>, _options: &PredictOptions) -> Result<Table> {
-        unbuilt()
+    fn predict(&self, data: Option<&Data<'_>>, options: &PredictOptions) -> Result<Table> {
+        crate::options::only(options, &["steps", "level"], Kind::Hmm, "predict")?;
+        options.check()?;
+        predict::predict(self, data, options)
     }
 
-    fn score(&self, _data: &Data<'_>) -> Result<Table> {
-        unbuilt()
+    fn score(&self, data: &Data<'_>) -> Result<Table> {
+        score::score(self, data)
     }
 
-    fn simulate(&self, _options: &SimulateOptions) -> Result<Table> {
-        unbuilt()
+    fn simulate(&self, options: &SimulateOptions) -> Result<Table> {
+        crate::options::only(
+            options,
+            &["steps", "sequences", "seed"],
+            Kind::Hmm,
+            "simulate",
+        )?;
+        options.check(self.layout.width() + 3)?;
+        simulate::simulate(self, options)
     }
 
     fn to_json(&self) -> Result<String> {

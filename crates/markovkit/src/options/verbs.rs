@@ -13,6 +13,14 @@ pub struct StateOptions {
     /// Keep each row's whole covariance matrix (kalman).
     #[cfg_attr(feature = "clap", arg(long))]
     pub covariances: bool,
+
+    /// Draw this many paths from the posterior, in place of the most likely one (hmm, decode).
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub samples: Option<usize>,
+
+    /// The same seed gives the same samples.
+    #[cfg_attr(feature = "clap", arg(long, default_value_t = 0))]
+    pub seed: u64,
 }
 
 /// Options of `predict`.

@@ -20,6 +20,11 @@ pub(crate) struct Block {
 }
 
 impl Block {
+    /// One column, top to bottom.
+    pub fn column(&self, offset: usize) -> impl Iterator<Item = f64> {
+        self.values.iter().skip(offset).step_by(self.width).copied()
+    }
+
     pub fn new(values: Vec<f64>, width: usize) -> Self {
         Self {
             values: values.into(),

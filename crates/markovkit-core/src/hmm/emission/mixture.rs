@@ -68,13 +68,14 @@ impl Family for GaussianMixture {
     }
 
     fn validate(&self) -> Result<()> {
-        if self
-            .components
-            .iter()
-            .any(|component| component.cells() != self.cells())
+        if self.cells() == 0
+            || self
+                .components
+                .iter()
+                .any(|component| component.cells() != self.cells())
         {
             return Err(Error::Model(
-                "the components of a mixture must have the same columns".into(),
+                "a mixture needs components, all with the same columns".into(),
             ));
         }
         self.components.iter().try_for_each(Gaussian::validate)

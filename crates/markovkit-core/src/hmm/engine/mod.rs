@@ -24,7 +24,7 @@ pub(super) use seams::Seams;
 pub(super) use view::View;
 
 use self::{plan::Edge, seams::Piece, sweep::ABREAST, workspace::Workspace};
-use super::{Hmm, Observations};
+use super::{Filter, Hmm, Observations};
 use crate::{Error, Result, parallel};
 
 /// Roughly the multiplications that make a task worth handing to another thread.
@@ -58,8 +58,8 @@ pub(super) struct Job<'a> {
     pub model: &'a Hmm,
     pub data: Observations<'a>,
     pub question: Question,
-    /// The log-prediction for the first row, where the data continues a stream.
-    pub entry: Option<&'a [f64]>,
+    /// The past of each sequence, where the data continues streams.
+    pub filters: Option<&'a [Filter]>,
 }
 
 /// Takes the answers for one window's rows, into the window's own output and its task's sums. It
@@ -72,7 +72,7 @@ impl<'a> Job<'a> {
             model,
             data,
             question,
-            entry: None,
+            filters: None,
         }
     }
 

@@ -71,7 +71,7 @@ pub(in crate::hmm) fn plan(job: &Job) -> Vec<Window> {
             let ends = &sequences.bounds()[sequence + 2..];
             let more = ends
                 .iter()
-                .take_while(|end| **end <= range.start + packed)
+                .take_while(|end| job.filters.is_none() && **end <= range.start + packed)
                 .count();
             let members = sequence..sequence + 1 + more;
             sequence = members.end;
@@ -86,8 +86,13 @@ pub(in crate::hmm) fn plan(job: &Job) -> Vec<Window> {
             }
         }
     }
-    if let (Some(first), Some(entry)) = (windows.first_mut(), job.entry) {
-        first.entry = Edge::Known(entry.to_vec());
+    if let Some(filters) = job.filters {
+        for window in windows
+            .iter_mut()
+            .filter(|window| window.entry == Edge::Closed)
+        {
+            window.entry = Edge::Known(filters[window.sequences.start].log_predicted.clone());
+        }
     }
     windows
 }

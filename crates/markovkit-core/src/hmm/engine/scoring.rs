@@ -22,8 +22,7 @@ pub(super) struct Scoring<'a> {
 impl Scoring<'_> {
     /// Whether anything will continue from the window's last row.
     fn continues(&self) -> bool {
-        let last = self.window.rows.end == self.job.data.sequences.rows().len();
-        self.window.exit != Edge::Closed || (last && self.job.entry.is_some())
+        self.window.exit != Edge::Closed || self.job.filters.is_some()
     }
 
     fn data_row(&self, row: usize) -> usize {

@@ -23,7 +23,7 @@ fn check(model: &Hmm, data: &Data, tolerance: f64) {
     let (path, statistics, drawn) = (
         model.decode(seen).unwrap(),
         model.accumulate(seen).unwrap(),
-        model.sample_path(seen, 1).unwrap(),
+        model.sample_path(seen, 1, 0).unwrap(),
     );
     let (last, total) = model.last_beliefs(seen).unwrap();
     let (mut moves, mut starts) = (vec![0.0; statistics.moves.len()], vec![0.0; states]);
@@ -247,17 +247,12 @@ fn a_stream_of_blocks_gives_the_batch_result() {
     for layout in LAYOUTS {
         let model = model(parameters(1, 4, layout, 6));
         let data = Data::draw(&model, &[12_000], 0.01, 6);
-        let (mut filter, mut scorer, mut streamed) = (model.begin(), model.begin(), Vec::new());
+        let (mut filter, mut scorer, mut streamed) = ([model.begin()], [model.begin()], Vec::new());
         for rows in [0..1, 1..1, 1..300, 300..11_000, 11_000..12_000] {
-            streamed.extend(
-                model
-                    .advance(&mut filter, data.rows().slice(rows.clone()))
-                    .unwrap()
-                    .probabilities,
-            );
-            model
-                .advance_score(&mut scorer, data.rows().slice(rows))
-                .unwrap();
+            let bounds = [0, rows.len()];
+            let block = Sequences::new(data.rows().slice(rows), &bounds);
+            streamed.extend(model.advance(&mut filter, block).unwrap().probabilities);
+            model.advance_scores(&mut scorer, block).unwrap();
         }
         assert_close(
             &streamed,
@@ -265,7 +260,7 @@ fn a_stream_of_blocks_gives_the_batch_result() {
             1e-10,
         );
         assert_close(
-            &[filter.log_likelihood, scorer.log_likelihood],
+            &[filter[0].log_likelihood, scorer[0].log_likelihood],
             &model.score(data.observations()).unwrap().repeat(2),
             1e-12,
         );
@@ -281,7 +276,7 @@ fn sampled_paths_come_as_often_as_their_posterior_says() {
         bounds: (0..=draws).map(|draw| 3 * draw).collect(),
         ..series(Vec::new())
     };
-    let drawn = model.sample_path(copies.observations(), 0).unwrap();
+    let drawn = model.sample_path(copies.observations(), 0, 0).unwrap();
     let total = model.score(one.observations()).unwrap()[0];
     for (path, log) in Trellis::new(model.parameters(), one.rows()).enumerate() {
         let (found, expected) = (

@@ -1,0 +1,238 @@
+"""Hidden Markov models beside hmmlearn and dynamax."""
+
+import logging
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import markovkit as mk
+import numpy as np
+from harness import Bench, Call
+from hmmlearn import hmm
+from numpy.typing import NDArray
+
+VERBS = ("score", "smooth", "decode", "one EM step")
+
+
+@dataclass
+class Workload:
+    """A random model, and `sequences` of `rows` from it; if `ragged`, of that many on average."""
+
+    form: str
+    states: int
+    width: int
+    sequences: int
+    rows: int
+    ragged: bool = False
+
+    def __str__(self) -> str:
+        unit = "symbols" if self.form == "categorical" else "columns"
+        width = f", {self.width:,} {unit}" if self.width > 1 else ""
+        rows = f"{'about ' * self.ragged}{self.rows:,}"
+        return f"{self.form}, {self.states} states{width}, {self.sequences:,} x {rows}"
+
+    def model(self, rng: np.random.Generator) -> mk.HMM:
+        states, width = self.states, self.width
+        means, spreads = rng.normal(0, 2, (states, width)), rng.uniform(0.5, 1.5, (states, width))
+        emission: mk.Emission
+        if self.form == "categorical":
+            emission = mk.Categorical(rng.dirichlet(np.ones(width), states))
+        elif self.form == "full":
+            roots = rng.normal(size=(states, width, width))
+            covariances = roots @ roots.swapaxes(1, 2) / width + np.eye(width) / 2
+            emission = mk.Gaussian(means, covariances=covariances)
+        else:
+            emission = mk.Gaussian(means, spreads)
+        loyalty = rng.uniform(0.8, 0.95)
+        moves = loyalty * np.eye(states) + (1 - loyalty) * rng.dirichlet(np.ones(states), states)
+        return mk.HMM(start=np.full(states, 1 / states), transitions=moves, emissions=emission)
+
+    def draw(self, seed: int = 0) -> tuple[mk.HMM, NDArray[Any], NDArray[np.int64]]:
+        rng = np.random.default_rng(seed)
+        model, lengths = self.model(rng), np.full(self.sequences, self.rows)
+        if self.ragged:
+            lengths = rng.integers(1, 2 * self.rows, self.sequences)
+        drawn = model.simulate(int(lengths.sum()), seed=seed)
+        return model, np.column_stack([drawn[name] for name in drawn.columns[1:-1]]), lengths
+
+    def hmmlearn(self, **options: Any) -> Any:
+        options |= {"n_components": self.states, "implementation": "scaling"}
+        if self.form == "categorical":
+            return hmm.CategoricalHMM(n_features=self.width, **options)
+        form = "full" if self.form == "full" else "diag"
+        return hmm.GaussianHMM(covariance_type=form, covars_prior=0, covars_weight=0, **options)
+
+
+STANDARD = [
+    Workload("Gaussian", 2, 1, 1, 1_000_000),
+    Workload("Gaussian", 4, 1, 1, 1_000_000),
+    Workload("diagonal", 16, 8, 1000, 500),
+    Workload("full", 8, 16, 100, 2000),
+    Workload("categorical", 64, 1000, 200, 500),
+    Workload("categorical", 8, 17, 100_000, 10),
+    Workload("Gaussian", 3, 1, 1, 500),
+]
+AWKWARD = [
+    Workload("Gaussian", 3, 1, 1, 300_000),
+    Workload("diagonal", 5, 3, 1000, 300, ragged=True),
+    Workload("categorical", 7, 30, 1, 300_000),
+    Workload("full", 12, 4, 300, 500, ragged=True),
+    Workload("diagonal", 100, 2, 1, 30_000),
+    Workload("categorical", 100, 200, 150, 200, ragged=True),
+]
+
+
+def our_calls(model: mk.HMM, data: NDArray[Any], lengths: NDArray[np.int64]) -> list[Call]:
+    """One call for each of the verbs."""
+    how: dict[str, Any] = {"lengths": lengths} if len(lengths) > 1 else {}
+    return [
+        lambda: model.score(data, **how)["log_likelihood"],
+        lambda: model.smooth(data, **how).probabilities,
+        lambda: model.decode(data, **how).path,
+        lambda: mk.HMM.fit(data, init=model, max_iterations=1, **how),
+    ]
+
+
+def hmmlearn_calls(work: Workload, model: mk.HMM, data: NDArray[Any], lengths: Any) -> list[Call]:
+    start, moves = model.start, model.transitions
+    emission: Any = model.emissions[0]
+
+    def fresh() -> Any:
+        peer = work.hmmlearn(n_iter=1, init_params="")
+        peer.startprob_, peer.transmat_ = start, moves
+        if work.form == "categorical":
+            peer.emissionprob_ = emission.probabilities
+        else:
+            peer.means_ = emission.means
+            peer.covars_ = emission.covariances if work.form == "full" else emission.variances
+        return peer
+
+    peer = fresh()
+    return [
+        lambda: peer.score(data, lengths),
+        lambda: peer.predict_proba(data, lengths),
+        lambda: peer.predict(data, lengths),
+        lambda: fresh().fit(data, lengths).transmat_,
+    ]
+
+
+def dynamax_calls(work: Workload, model: mk.HMM, data: NDArray[Any]) -> list[Call]:
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    from dynamax import hidden_markov_model as dynamax
+
+    emission: Any = model.emissions[0]
+    flat = {"transition_matrix_concentration": 1.0 + 1e-9}
+    if work.form == "categorical":
+        peer = dynamax.CategoricalHMM(work.states, 1, work.width, **flat)
+        given = {"emission_probs": emission.probabilities[:, None]}
+    elif work.form == "full":
+        peer = dynamax.GaussianHMM(work.states, work.width, **flat)
+        given = {"emission_means": emission.means, "emission_covariances": emission.covariances}
+    else:
+        peer = dynamax.DiagonalGaussianHMM(work.states, work.width, **flat)
+        given = {"emission_means": emission.means, "emission_scale_diags": emission.variances**0.5}
+    given |= {"initial_probs": model.start, "transition_matrix": model.transitions}
+    parameters, properties = peer.initialize(**jax.tree.map(jax.numpy.asarray, given))
+    batch = jax.numpy.asarray(data.reshape(work.sequences, work.rows, -1))
+
+    def each(verb: Callable[[Any, Any], Any]) -> Any:
+        return jax.vmap(verb, in_axes=(None, 0))
+
+    def step(parameters: Any, batch: Any) -> Any:
+        statistics, _ = each(peer.e_step)(parameters, batch)
+        state = peer.initialize_m_step_state(parameters, properties)
+        return peer.m_step(parameters, properties, statistics, state)[0]
+
+    def compiled(function: Any) -> Call:
+        jitted = jax.jit(function)
+        return lambda: jax.block_until_ready(jitted(parameters, batch))
+
+    learn = compiled(step)
+    return [
+        compiled(each(peer.marginal_log_prob)),
+        compiled(each(lambda *given: peer.smoother(*given).smoothed_probs)),
+        compiled(each(peer.most_likely_states)),
+        lambda: learn().transitions.transition_matrix,
+    ]
+
+
+AGREE: list[Callable[[Any, Any], Any]] = [
+    lambda ours, theirs: np.isclose(np.sum(ours), np.sum(theirs), rtol=1e-9),
+    lambda ours, theirs: np.allclose(ours, np.reshape(theirs, ours.shape), atol=1e-7),
+    # Paths of equal probability are told apart by rounding alone.
+    lambda ours, theirs: np.mean(ours == np.ravel(theirs)) > 0.99,
+    lambda ours, theirs: np.allclose(ours.transitions, theirs, atol=1e-6),
+]
+
+
+def race(bench: Bench, work: Workload) -> None:
+    names = [f"{work}: {verb}" for verb in VERBS]
+    if not any(map(bench.wants, names)):
+        return
+    model, data, lengths = work.draw()
+    peers = {"hmmlearn": hmmlearn_calls(work, model, data, lengths)}
+    if not work.ragged:
+        peers["dynamax"] = dynamax_calls(work, model, data)
+    for verb, ours in enumerate(our_calls(model, data, lengths)):
+        theirs = {peer: calls[verb] for peer, calls in peers.items()}
+        bench.race(names[verb], ours, theirs, AGREE[verb])
+
+
+def random_problem(seed: int) -> Workload:
+    rng = np.random.default_rng([seed, 1])
+    form = ("Gaussian", "diagonal", "full", "categorical")[seed % 4]
+    widths = {"Gaussian": (1, 2), "categorical": (4, 13)}.get(form, (2, 5))
+    states, width, sequences = (int(rng.integers(*span)) for span in ((2, 7), widths, (1, 5)))
+    return Workload(form, states, width, sequences, int(rng.integers(1000, 3000)) // sequences)
+
+
+def best_of_ten(work: Workload, data: NDArray[Any], lengths: Any) -> float:
+    scores = [-np.inf]
+    for seed in range(10):
+        try:
+            peer = work.hmmlearn(n_iter=200, tol=1e-3, random_state=seed).fit(data, lengths)
+            scores.append(peer.score(data, lengths))
+        except ValueError:  # A start that collapses counts as lost.
+            continue
+    return float(np.nanmax(scores))
+
+
+def default_fit(work: Workload, data: NDArray[Any], lengths: Any) -> mk.HMM:
+    form: dict[str, Any] = {"emission": "categorical"}
+    if work.form != "categorical":
+        form = {"covariance": "full" if work.form == "full" else "diagonal"}
+    return mk.HMM.fit(data, lengths=lengths, states=work.states, **form)
+
+
+def optima(bench: Bench) -> None:
+    """The default fit beside the best of ten hmmlearn starts, on a hundred random models."""
+    name = "100 random models: the default fit, and ten starts"
+    if not bench.wants(name):
+        return
+    bench.heading("Hidden Markov models: fitting from scratch")
+    ours = theirs = wins = 0.0
+    for seed in range(100):
+        work = random_problem(seed)
+        _, data, lengths = work.draw(seed)
+        start = time.perf_counter()
+        found = default_fit(work, data, lengths).log_likelihood or -np.inf
+        middle = time.perf_counter()
+        wins += found >= best_of_ten(work, data, lengths) - 1e-6
+        ours, theirs = ours + middle - start, theirs + time.perf_counter() - middle
+    bench.record(name, ours, {"hmmlearn": theirs})
+    print(f"\nAt least as likely as the best of the ten on {wins:.0f} of 100.")
+
+
+def run(bench: Bench) -> None:
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+    warnings.simplefilter("ignore")
+    for title, workloads in (("usual shapes", STANDARD), ("awkward shapes", AWKWARD)):
+        bench.heading(f"Hidden Markov models: {title}")
+        for work in workloads:
+            race(bench, work)
+        bench.mean()
+    optima(bench)

@@ -1,0 +1,230 @@
+//! Which columns of the data each emission reads.
+
+use std::borrow::Cow;
+
+use markovkit_core::{Rows, Sequences};
+use markovkit_io::names::{list, quoted};
+
+use super::Hmm;
+use crate::series::{Candidates, Selection, Series};
+use crate::table::plural;
+use crate::{Data, Error, Reading, Result};
+
+/// The columns of a model, in the data's order, and the emissions that read them.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Layout {
+    pub columns: Vec<String>,
+    /// The predictors of regressions, which follow `columns` in a series.
+    pub inputs: Vec<String>,
+    pub groups: Vec<Group>,
+}
+
+/// What one emission reads.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Group {
+    /// Positions among the layout's columns.
+    pub columns: Vec<usize>,
+    pub symbols: Option<Vec<String>>,
+    /// Whether its values must be counts.
+    pub counts: bool,
+    pub lags: usize,
+    /// Positions among the layout's inputs.
+    pub inputs: Vec<usize>,
+}
+
+/// A series as the emissions read it.
+pub(super) struct Cells<'s> {
+    values: Cow<'s, [f64]>,
+    width: usize,
+    bounds: &'s [usize],
+}
+
+impl Cells<'_> {
+    pub fn sequences(&self) -> Sequences<'_> {
+        Sequences::new(Rows::new(&self.values, self.width), self.bounds)
+    }
+}
+
+impl Layout {
+    /// For each cell of a row, its column in a series and how many rows back it lies.
+    pub fn sources(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.groups.iter().flat_map(|group| {
+            let own = group
+                .columns
+                .iter()
+                .flat_map(|&column| (0..=group.lags).map(move |lag| (column, lag)));
+            own.chain(
+                group
+                    .inputs
+                    .iter()
+                    .map(|input| (self.columns.len() + input, 0)),
+            )
+        })
+    }
+
+    /// Cells in a row.
+    pub fn width(&self) -> usize {
+        self.sources().count()
+    }
+
+    pub fn lags(&self) -> usize {
+        self.groups
+            .iter()
+            .map(|group| group.lags)
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// The name of a column of a series.
+    pub fn name(&self, column: usize) -> &str {
+        self.columns
+            .get(column)
+            .unwrap_or_else(|| &self.inputs[column - self.columns.len()])
+    }
+
+    /// Chooses these columns in `data`, for a model that was read as `saved` says.
+    pub fn select<'a>(
+        &self,
+        data: &Data<'a>,
+        saved: &Reading,
+        state: Option<&str>,
+    ) -> Result<Selection<'a, '_>> {
+        let reserved: Vec<&str> = self
+            .inputs
+            .iter()
+            .map(String::as_str)
+            .chain(state)
+            .collect();
+        let candidates = match self.groups.iter().any(|group| group.symbols.is_some()) {
+            true => Candidates::NumbersAndText,
+            false => Candidates::Numbers,
+        };
+        let mut selection =
+            Selection::recall(data, saved, self.columns.len(), candidates, &reserved)?;
+        for group in &self.groups {
+            if let Some(symbols) = &group.symbols {
+                selection.as_symbols(group.columns[0], Some(symbols));
+            }
+        }
+        for input in &self.inputs {
+            selection.push(input)?;
+        }
+        Ok(selection)
+    }
+
+    /// Lays out the rows of `series`, without a copy if they already are as the emissions want.
+    pub fn arrange<'s>(&self, series: &'s Series<'_>) -> Result<Cells<'s>> {
+        self.arrange_after(series, &|_| &[])
+    }
+
+    /// Like [`Self::arrange`], given the latest rows that each sequence had before these.
+    pub fn arrange_after<'s, 'p>(
+        &self,
+        series: &'s Series<'_>,
+        past: &dyn Fn(usize) -> &'p [f64],
+    ) -> Result<Cells<'s>> {
+        self.check_counts(series)?;
+        let (sequences, width) = (series.sequences(), series.rows().width());
+        let bounds = sequences.bounds();
+        if self.sources().eq((0..width).map(|column| (column, 0))) {
+            return Ok(Cells {
+                values: sequences.rows().values().into(),
+                width,
+                bounds,
+            });
+        }
+        let sources: Vec<_> = self.sources().collect();
+        let mut values = Vec::with_capacity(crate::limits::cells(
+            &[series.rows().len(), sources.len()],
+            "use fewer lags",
+        )?);
+        for sequence in 0..sequences.len() {
+            let (rows, past) = (sequences.get(sequence).values(), past(sequence));
+            for first in (0..rows.len()).step_by(width) {
+                values.extend(sources.iter().map(|&(column, lag)| {
+                    match first.checked_sub(lag * width) {
+                        Some(row) => rows[row + column],
+                        None => (past.len() + first)
+                            .checked_sub(lag * width)
+                            .map_or(f64::NAN, |row| past[row + column]),
+                    }
+                }));
+            }
+        }
+        Ok(Cells {
+            values: values.into(),
+            width: sources.len(),
+            bounds,
+        })
+    }
+
+    fn check_counts(&self, series: &Series<'_>) -> Result<()> {
+        for &column in self
+            .groups
+            .iter()
+            .filter(|group| group.counts)
+            .flat_map(|group| &group.columns)
+        {
+            if let Some(row) = first_non_count(series.rows(), column) {
+                let (name, value) = (
+                    quoted(&self.columns[column]),
+                    series.rows().row(row)[column],
+                );
+                let message = format!(
+                    "column {name} holds {value}, but a Poisson emission takes counts; choose another --emission"
+                );
+                return Err(Error::data(message).about(series.place(row)));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The first row whose cell is measured, yet no whole number from zero up.
+pub(super) fn first_non_count(rows: Rows<'_>, column: usize) -> Option<usize> {
+    rows.column(column)
+        .position(|value| !value.is_nan() && (value < 0.0 || (value as i64) as f64 != value))
+}
+
+/// Symbols of the data that the model does not know.
+#[derive(Default)]
+pub(super) struct Unseen {
+    cells: u64,
+    symbols: Vec<String>,
+}
+
+impl Unseen {
+    pub fn of(series: &Series<'_>) -> Self {
+        let mut unseen = Self::default();
+        unseen.add(series);
+        unseen
+    }
+
+    pub fn add(&mut self, series: &Series<'_>) {
+        for found in series.symbols.iter().flatten() {
+            self.cells += found.unseen_rows.len() as u64;
+            for symbol in &found.unseen {
+                if self.symbols.len() < 5 && !self.symbols.contains(symbol) {
+                    self.symbols.push(symbol.clone());
+                }
+            }
+        }
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let message = || {
+            format!(
+                "Symbols that the model does not know, such as {}, count as not measured in {}.",
+                list(&self.symbols),
+                plural(self.cells, "cell")
+            )
+        };
+        (self.cells > 0).then(message)
+    }
+}
+
+impl Hmm {
+    pub(super) fn select<'a>(&self, data: &Data<'a>) -> Result<Selection<'a, '_>> {
+        self.layout.select(data, &self.reading, None)
+    }
+}

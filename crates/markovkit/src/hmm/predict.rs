@@ -1,0 +1,174 @@
+//! The states and the measurements that follow each sequence.
+
+use markovkit_core::hmm::Emission;
+use markovkit_core::parallel;
+use markovkit_io::names::quoted;
+
+use super::Hmm;
+use super::layout::Unseen;
+use super::record::Ends;
+use crate::table::Block;
+use crate::{Data, Error, PredictOptions, Result, Table, limits};
+
+pub(super) fn predict(
+    model: &Hmm,
+    data: Option<&Data<'_>>,
+    options: &PredictOptions,
+) -> Result<Table> {
+    match (data, &model.record) {
+        (Some(data), _) => {
+            let series = model.select(data)?.read()?;
+            let cells = model.layout.arrange(&series)?;
+            let (beliefs, _) = model
+                .model
+                .last_beliefs(cells.sequences().into())
+                .map_err(|error| series.locate(error))?;
+            let ends = Ends::new(
+                &model.layout,
+                series.ids.clone(),
+                beliefs,
+                cells.sequences(),
+            );
+            Ok(follow(model, Some(&ends), options)?
+                .account(&series.intake)
+                .warn(Unseen::of(&series).warning()))
+        }
+        (None, Some(record)) if record.ends.is_none() => Err(Error::usage(
+            "this model was fitted on too many sequences to remember how each ended; pass the data to predict from",
+        )),
+        (None, record) => follow(
+            model,
+            record.as_ref().and_then(|record| record.ends.as_ref()),
+            options,
+        ),
+    }
+}
+
+/// Predicts after each of `ends`, or from the start of a sequence.
+fn follow(model: &Hmm, ends: Option<&Ends>, options: &PredictOptions) -> Result<Table> {
+    let (steps, states, start) = (
+        options.steps,
+        model.states().len(),
+        &model.parameters().start,
+    );
+    let sequences = ends.map_or(1, |ends| ends.probabilities.len() / states);
+    let symbols = model
+        .layout
+        .groups
+        .iter()
+        .flat_map(|group| &group.symbols)
+        .map(Vec::len)
+        .sum::<usize>();
+    let columns = states + symbols + model.layout.columns.len() * (1 + 2 * options.level.len());
+    limits::cells(&[sequences, steps, columns], "ask for fewer steps")?;
+    let forecast = match ends {
+        Some(ends) => parallel::map(ends.probabilities.chunks(states), |belief| {
+            model.model.forecast(belief, steps)
+        })?
+        .concat(),
+        None => [start.clone(), model.model.forecast(start, steps - 1)?].concat(),
+    };
+
+    let mut measurements = Table::new();
+    for (index, emission) in model.parameters().emissions.iter().enumerate() {
+        measurements = measurements.beside(match emission {
+            Emission::Categorical(categorical) => {
+                symbol_chances(model, index, &categorical.probabilities, &forecast)
+            }
+            _ => intervals(model, index, &forecast, ends, options)?,
+        });
+    }
+    let owners = (0..sequences as u32).flat_map(|sequence| std::iter::repeat_n(sequence, steps));
+    let keys = ends.map_or_else(Table::new, |ends| ends.ids.table(owners.collect()));
+    let table = Table::new().integers(
+        "step",
+        (0..sequences).flat_map(|_| 1..=steps as i64).collect(),
+    );
+    Ok(keys
+        .beside(model.with_probabilities(table, forecast))
+        .beside(measurements))
+}
+
+fn symbol_chances(
+    model: &Hmm,
+    emission: usize,
+    probabilities: &[Vec<f64>],
+    forecast: &[f64],
+) -> Table {
+    let (group, width) = (&model.layout.groups[emission], probabilities[0].len());
+    let mut chances = vec![0.0; forecast.len() / probabilities.len() * width];
+    for (chances, weights) in chances
+        .chunks_mut(width)
+        .zip(forecast.chunks(probabilities.len()))
+    {
+        for (weight, row) in weights.iter().zip(probabilities) {
+            chances
+                .iter_mut()
+                .zip(row)
+                .for_each(|(chance, probability)| *chance += weight * probability);
+        }
+    }
+    let (block, column) = (
+        Block::new(chances, width),
+        &model.layout.columns[group.columns[0]],
+    );
+    let symbols = group.symbols.iter().flatten().enumerate();
+    symbols.fold(Table::new(), |table, (offset, symbol)| {
+        table.strided(format!("{column}_{symbol}"), &block, offset)
+    })
+}
+
+/// The mean and the bounds of each of an emission's columns.
+fn intervals(
+    model: &Hmm,
+    emission: usize,
+    forecast: &[f64],
+    ends: Option<&Ends>,
+    options: &PredictOptions,
+) -> Result<Table> {
+    let tails = |level: &f64| [0.5 - level / 200.0, 0.5 + level / 200.0];
+    let quantiles: Vec<_> = options.level.iter().flat_map(tails).collect();
+    let (cells, width) = (
+        model.parameters().cell_ranges().swap_remove(emission),
+        model.layout.width(),
+    );
+    let mut table = Table::new();
+    for (cell, column) in model.layout.groups[emission].columns.iter().enumerate() {
+        let sequences = forecast
+            .chunks(options.steps * model.states().len())
+            .enumerate();
+        let outlooks = parallel::map(sequences, |(sequence, forecast)| {
+            let last = |cell: usize| *ends?.cells.get(sequence * width + cell)?;
+            let recent: Vec<_> = cells
+                .clone()
+                .map(|cell| last(cell).unwrap_or(f64::NAN))
+                .collect();
+            model
+                .model
+                .outlook(emission, cell, forecast, &recent, &quantiles)
+        })?;
+        let unknown = vec![f64::NAN; options.steps];
+        let gather = |quantile: Option<usize>| -> Vec<f64> {
+            let parts = outlooks.iter().map(|outlook| match (outlook, quantile) {
+                (Some(outlook), Some(quantile)) => &outlook.quantiles[quantile],
+                (Some(outlook), None) => &outlook.means,
+                (None, _) => &unknown,
+            });
+            parts.flatten().copied().collect()
+        };
+        let name = &model.layout.columns[*column];
+        table = table.numbers(name, gather(None));
+        for (index, level) in options.level.iter().enumerate() {
+            table = (table.numbers(format!("{name}_low_{level}"), gather(Some(2 * index))))
+                .numbers(format!("{name}_high_{level}"), gather(Some(2 * index + 1)));
+        }
+        let warning = || {
+            format!(
+                "{} is left empty where its regression lacks the inputs or the latest values to go on.",
+                quoted(name)
+            )
+        };
+        table = table.warn(outlooks.iter().any(Option::is_none).then(warning));
+    }
+    Ok(table)
+}
