@@ -267,3 +267,13 @@ def test_wrong_files_are_refused(mood, tmp_path, change, message):
     (tmp_path / "model.json").write_text(json.dumps(json.loads(mood.to_json()) | change))
     with pytest.raises(mk.ModelError, match=message):
         mk.load(tmp_path / "model.json")
+
+
+def test_distributions_are_each_states_densities():
+    groups = [mk.Gaussian([0, 5], [1, 4]), mk.Poisson([2, 30]), mk.Categorical(MOVES, ["a", "b"])]
+    table = build(groups).table("distributions").to_pandas().query("state == '1'")
+    normal, counts, symbols = (rows for _, rows in table.groupby("column"))
+    assert_allclose(normal.density, stats.norm(5, 2).pdf(normal.value), rtol=1e-5)
+    assert_allclose(counts.density, stats.poisson(30).pmf(counts.value), rtol=1e-8)
+    assert counts.density.sum() > 0.99
+    assert dict(zip(symbols.symbol, symbols.density, strict=True)) == {"a": 0.1, "b": 0.9}

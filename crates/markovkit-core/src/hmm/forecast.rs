@@ -83,6 +83,42 @@ impl Hmm {
         }))
     }
 
+    /// The density of one of an emission's cells in `state`, as `(value, density)` at about `points`
+    /// values across its bulk. A count has its probabilities; a symbol or a regression has nothing.
+    pub fn density(
+        &self,
+        emission: usize,
+        cell: usize,
+        state: usize,
+        points: usize,
+    ) -> Vec<(f64, f64)> {
+        let Some(law) = self.parameters().emissions[emission]
+            .family()
+            .law(state, cell)
+        else {
+            return Vec::new();
+        };
+        let [low, high] =
+            [0.002, 0.998].map(|share| quantile(std::slice::from_ref(&law), &[1.0], share));
+        let spacing = (high - low) / (points - 1) as f64;
+        let (spacing, reach) = if law.whole {
+            (spacing.ceil().max(1.0), 0.5)
+        } else {
+            (spacing, 1e-3 * law.width)
+        };
+        let values = (0..points)
+            .map(|point| low + point as f64 * spacing)
+            .take_while(|value| *value < high + spacing);
+        values
+            .map(|value| {
+                (
+                    value,
+                    ((law.cdf)(value + reach) - (law.cdf)(value - reach)) / (2.0 * reach),
+                )
+            })
+            .collect()
+    }
+
     /// The exact means of a regression on its own past, and quantiles from simulated futures.
     fn extrapolate(
         &self,

@@ -8,10 +8,8 @@ use fearless_simd::{f64x4, prelude::*, u64x4};
 const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
 const TWO_TO_52: f64 = (1u64 << 52) as f64;
 
-/// The powers of `exp`; from the square on, fitted at Chebyshev nodes within ±ln(2)/2.
-const EXP_SERIES: [f64; 12] = [
-    1.0,
-    1.0,
+/// `(exp(x) - 1 - x) / x²`, interpolated at Chebyshev nodes within ±ln(2)/2.
+const EXP_SERIES: [f64; 10] = [
     0.500_000_000_000_000_1,
     0.166_666_666_666_666_69,
     0.041_666_666_666_624_16,
@@ -24,43 +22,30 @@ const EXP_SERIES: [f64; 12] = [
     2.510_037_761_960_637_2e-8,
 ];
 
-/// Sums even and odd powers apart, which halves the chain of dependent operations.
+/// Estrin's scheme, whose chains of dependent operations are short.
 #[inline(always)]
 fn polynomial<S: Simd>(x: f64x4<S>, coefficients: &[f64; 10]) -> f64x4<S> {
-    let square = x * x;
-    let mut even = f64x4::splat(x.simd, coefficients[8]);
-    let mut odd = f64x4::splat(x.simd, coefficients[9]);
-    for power in [6, 4, 2, 0] {
-        even = even.mul_add(square, coefficients[power]);
-        odd = odd.mul_add(square, coefficients[power + 1]);
+    let mut pairs = [x; 5];
+    for (pair, [even, odd]) in pairs.iter_mut().zip(coefficients.as_chunks().0) {
+        *pair = x.mul_add(*odd, *even);
     }
-    odd.mul_add(x, even)
+    let square = x * x;
+    let fourth = square * square;
+    let high = pairs[4].mul_add(fourth, pairs[3].mul_add(square, pairs[2]));
+    high.mul_add(fourth, pairs[1].mul_add(square, pairs[0]))
 }
 
 /// The exponential of numbers from -708 to 709. Callers clamp or mask all others.
-///
-/// One exponential is a long chain of dependent operations, so it pays to pass several vectors.
 #[inline(always)]
-pub fn exp<S: Simd, const N: usize>(mut x: [f64x4<S>; N]) -> [f64x4<S>; N] {
+pub fn exp<S: Simd>(x: f64x4<S>) -> f64x4<S> {
     // Adding this leaves the nearest whole number, plus the exponent's bias, in the lowest bits.
     const ROUNDER: f64 = 1.5 * TWO_TO_52 + 1023.0;
-    let mut powers = x;
-    for (x, power) in x.iter_mut().zip(&mut powers) {
-        let rounded = x.mul_add(LOG2_E, ROUNDER);
-        let doublings = rounded - ROUNDER;
-        *x = doublings.mul_add(-LN_2[1], doublings.mul_add(-LN_2[0], *x));
-        *power = (rounded.bitcast::<u64x4<S>>() << 52).bitcast();
-    }
-    let mut sums = [f64x4::splat(x[0].simd, EXP_SERIES[11]); N];
-    for coefficient in EXP_SERIES[..11].iter().rev() {
-        for (sum, x) in sums.iter_mut().zip(x) {
-            *sum = sum.mul_add(x, *coefficient);
-        }
-    }
-    for (sum, power) in sums.iter_mut().zip(powers) {
-        *sum *= power;
-    }
-    sums
+    let rounded = x.mul_add(LOG2_E, ROUNDER);
+    let doublings = rounded - ROUNDER;
+    let rest = doublings.mul_add(-LN_2[1], doublings.mul_add(-LN_2[0], x));
+    let power: f64x4<S> = (rounded.bitcast::<u64x4<S>>() << 52).bitcast();
+    let excess = polynomial(rest, &EXP_SERIES).mul_add(rest * rest, rest);
+    excess.mul_add(power, power)
 }
 
 /// The natural logarithm of positive, finite, normal numbers, and minus infinity for zero.
@@ -104,14 +89,14 @@ mod tests {
                 let x = rng.random_range(-708.0..708.0) / [1.0, 700.0, 1e9][draw % 3];
                 let y = f64::exp(x) * rng.random_range(1.0..1.000_001);
                 let found = dispatch!(level, simd => {
-                    [exp([f64x4::splat(simd, x)])[0][0], ln(f64x4::splat(simd, y))[3]]
+                    [exp(f64x4::splat(simd, x))[0], ln(f64x4::splat(simd, y))[3]]
                 });
                 for (found, truth) in found.into_iter().zip([x.exp(), y.ln()]) {
                     assert!(found.to_bits().abs_diff(truth.to_bits()) <= 2, "at {x}");
                 }
             }
             let edges = dispatch!(level, simd => {
-                [exp([f64x4::splat(simd, 0.0)])[0][0], ln(f64x4::splat(simd, 0.0))[0]]
+                [exp(f64x4::splat(simd, 0.0))[0], ln(f64x4::splat(simd, 0.0))[0]]
             });
             assert_eq!(edges, [1.0, f64::NEG_INFINITY]);
         }

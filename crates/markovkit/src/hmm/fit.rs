@@ -1,7 +1,7 @@
 //! Learning a model, and choosing its number of states.
 
 use markovkit_core::hmm::{self as core, Design, Fit, Learner, Observations, Spread};
-use markovkit_core::job;
+use markovkit_core::{Rows, job, parallel};
 use markovkit_io::names::quoted;
 
 use super::layout::{Layout, Unseen};
@@ -89,7 +89,7 @@ pub(super) fn learn(
     locate: &dyn Fn(markovkit_core::Error) -> Error,
 ) -> Result<(Fit, Vec<Candidate>)> {
     let (spreads, settings) = (spreads(layout, rows)?, options.settings());
-    let measured = measured_rows(layout, rows);
+    let measured = measured_rows(layout, rows)?;
     let judge = |fit: &Fit| Candidate {
         states: fit.model.states(),
         parameters: fit.free_parameters,
@@ -178,7 +178,7 @@ fn spreads(layout: &Layout, rows: Observations<'_>) -> Result<Vec<Spread>> {
 }
 
 /// The rows that count toward the likelihood.
-fn measured_rows(layout: &Layout, rows: Observations<'_>) -> usize {
+fn measured_rows(layout: &Layout, rows: Observations<'_>) -> Result<usize> {
     let mut first = 0;
     let ranges = layout.groups.iter().map(|group| {
         let predictors = group.lags + group.inputs.len();
@@ -196,15 +196,23 @@ fn measured_rows(layout: &Layout, rows: Observations<'_>) -> usize {
         })
     };
     let rows = rows.sequences.rows();
-    // The usual answer comes quicker without a branch for each row.
-    match rows
-        .values()
-        .iter()
-        .fold(false, |gaps, value| gaps | value.is_nan())
-    {
-        true => rows.iter().filter(counts).count(),
-        false => rows.len(),
-    }
+    let count = |values: &[f64]| -> Result<usize> {
+        let rows = Rows::new(values, rows.width());
+        // The usual answer comes quicker without a branch for each row.
+        let gaps = values
+            .iter()
+            .fold(false, |gaps, value| gaps | value.is_nan());
+        Ok(if gaps {
+            rows.iter().filter(counts).count()
+        } else {
+            rows.len()
+        })
+    };
+    Ok(
+        parallel::map(rows.values().chunks(rows.width() << 17), count)?
+            .iter()
+            .sum(),
+    )
 }
 
 fn standard_errors(fit: &Fit, rows: Observations<'_>, origin: &Origin) -> Result<Vec<Option<f64>>> {

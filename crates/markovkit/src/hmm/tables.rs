@@ -1,5 +1,7 @@
 //! The named tables.
 
+use markovkit_core::hmm::Emission;
+use markovkit_core::job;
 use markovkit_core::stats::{normal_half_width, wilson_interval};
 
 use super::record::{Candidate, Record};
@@ -15,7 +17,7 @@ pub(super) fn names(model: &Hmm) -> Vec<&'static str> {
             .and_then(|record| record.backtest.as_ref())
             .map(|_| "backtest"),
     ];
-    ["states", "transitions", "parameters"]
+    ["states", "transitions", "parameters", "distributions"]
         .into_iter()
         .chain(fitted.into_iter().flatten())
         .collect()
@@ -26,6 +28,7 @@ pub(super) fn table(model: &Hmm, name: &str) -> Result<Table> {
         ("states", _) => states(model),
         ("transitions", _) => Ok(transitions(model)),
         ("parameters", _) => Ok(parameters(model)),
+        ("distributions", _) => distributions(model),
         ("selection", Some(record)) => Ok(selection(model, record)),
         (
             "backtest",
@@ -147,6 +150,45 @@ fn parameters(model: &Hmm) -> Table {
         "std_error",
         rows.iter().map(|(index, _)| error(*index)).collect(),
     )
+}
+
+/// Each state's density across the bulk of each column, or its probability of each symbol.
+fn distributions(model: &Hmm) -> Result<Table> {
+    let (mut owners, mut points, mut codes, mut symbols) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (index, (group, emission)) in model
+        .layout
+        .groups
+        .iter()
+        .zip(&model.parameters().emissions)
+        .enumerate()
+    {
+        for (cell, column) in group.columns.iter().enumerate() {
+            for state in 0..model.states().len() {
+                job::checkpoint()?;
+                if let Emission::Categorical(family) = emission {
+                    points.extend(family.probabilities[state].iter().map(|p| (f64::NAN, *p)));
+                    codes.extend((symbols.len() as u32..).take(family.probabilities.width()));
+                }
+                points.extend(model.model.density(index, cell, state, 200));
+                codes.resize(points.len(), u32::MAX);
+                owners.resize(points.len(), (*column as u32, state as u32));
+            }
+        }
+        symbols.extend(group.symbols.iter().flatten());
+    }
+    let ((columns, states), (values, densities)) =
+        (owners.into_iter().unzip(), points.into_iter().unzip());
+    let table = Table::new().coded(
+        "column",
+        Table::codes(columns),
+        Table::labels(&model.layout.columns),
+    );
+    Ok((model
+        .with_states(table, "state", states)
+        .numbers("value", values))
+    .coded("symbol", Table::codes(codes), Table::labels(symbols))
+    .numbers("density", densities))
 }
 
 pub(super) fn selection(model: &Hmm, record: &Record) -> Table {

@@ -206,7 +206,7 @@ fn normalise<S: Simd>(simd: S, log_weights: &[Vec<Quad>], shares: &mut [Quad], l
         }
         for share in shares[cell..].iter_mut().step_by(cells) {
             let gap = load(simd, share) - peak;
-            *share = *gap.simd_gt(-300.0).select(exp([gap])[0], splat(simd, 0.0));
+            *share = *gap.simd_gt(-300.0).select(exp(gap), splat(simd, 0.0));
             total += load(simd, share);
         }
         *log = *(peak + ln(total));

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::scaled::floored;
+use super::scaled::{MIXING, floored};
 use super::sweep::Matrix;
 use crate::hmm::Transitions;
 
@@ -10,6 +10,8 @@ use crate::hmm::Transitions;
 pub(in crate::hmm) struct Links {
     /// The probabilities, raised to the floor of scaled arithmetic.
     pub(super) floored: Transitions,
+    /// Whether every state leads to every other, and none too rarely.
+    pub(super) mixing: bool,
     pub(super) forward: Matrix,
     backward: OnceLock<Matrix>,
     logs: OnceLock<LogLinks>,
@@ -18,6 +20,8 @@ pub(in crate::hmm) struct Links {
 /// The logarithms of the transitions.
 #[derive(Debug, Clone)]
 pub(super) struct LogLinks {
+    /// Each state's move to itself, if states mostly last; otherwise empty.
+    pub staying: Vec<f64>,
     pub outgoing: Transitions,
     pub incoming: Transitions,
     pub forward: Matrix,
@@ -28,6 +32,7 @@ impl Links {
     pub fn new(transitions: &Transitions) -> Self {
         let floored = transitions.map(floored);
         Self {
+            mixing: floored.is_complete() && floored.values().iter().all(|value| *value >= MIXING),
             forward: Matrix::new(&floored, false, 0.0),
             floored,
             backward: OnceLock::new(),
@@ -43,7 +48,15 @@ impl Links {
     pub(super) fn logs(&self, transitions: &Transitions) -> &LogLinks {
         self.logs.get_or_init(|| {
             let outgoing = transitions.map(f64::ln);
+            let stay = |state| transitions.0.get(state, state as u32);
+            let staying: Vec<_> = (0..transitions.states()).map(stay).collect();
+            let lasting = staying.iter().sum::<f64>() > 0.7 * staying.len() as f64;
             LogLinks {
+                staying: staying
+                    .iter()
+                    .filter(|_| lasting)
+                    .map(|stay| stay.ln())
+                    .collect(),
                 incoming: outgoing.transposed(),
                 forward: Matrix::new(&outgoing, false, f64::NEG_INFINITY),
                 backward: Matrix::new(&outgoing, true, f64::NEG_INFINITY),

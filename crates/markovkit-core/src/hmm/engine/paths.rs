@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
+use fearless_simd::{f64x4, prelude::*};
 use fearless_simd_macros::simd;
 use rand::RngExt;
 
@@ -96,53 +96,102 @@ pub(super) fn trace<S: Simd>(
     ends: &[Option<&[f64]>],
 ) {
     let (scores, marks, path) = (&space.beliefs[..], &space.marks[..], &mut space.path[..]);
-    let last_state = links.incoming.states() - 1;
     unrolled(
         space.quads,
         #[inline(always)]
         |quads| {
+            let trail = Trail {
+                simd,
+                links,
+                scores,
+                marks,
+                quads,
+            };
             for (run, end) in runs.iter().zip(ends) {
-                let row = run.end - 1;
-                let last = end.map_or(&scores[row * quads..], |known| known.as_chunks().0);
-                path[row] = best(
-                    simd,
-                    quads,
-                    #[inline(always)]
-                    |quad| load(simd, &last[quad]),
-                )
-                .min(last_state) as u32;
+                let last = end.map_or(trail.scores(run.end - 1), |known| known.as_chunks().0);
+                path[run.end - 1] = trail.highest(last);
+            }
+            if let (Matrix::Dense(panels), false) = (&links.backward, links.staying.is_empty()) {
+                for run in runs {
+                    trail.follow_lasting(panels, run.clone(), path);
+                }
+                return;
             }
             // The runs take turns, so that one's latency hides behind the others.
             for back in 2..=runs.iter().map(Range::len).max().unwrap_or(0) {
                 for run in runs.iter().filter(|run| back <= run.len()) {
                     let row = run.end - back;
-                    let (scores, next) = (
-                        &scores[row * quads..(row + 1) * quads],
-                        path[row + 1] as usize,
-                    );
-                    let state = match &links.backward {
-                        _ if marks[row + 1] == OPENS => best(
-                            simd,
-                            quads,
-                            #[inline(always)]
-                            |quad| load(simd, &scores[quad]),
-                        ),
-                        Matrix::Dense(panels) => best(
-                            simd,
-                            quads,
-                            #[inline(always)]
-                            |quad| {
-                                load(simd, &scores[quad])
-                                    + load(simd, &panels[4 * quads * quad + next])
-                            },
-                        ),
-                        Matrix::Sparse(_) => best_origin(links, scores.as_flattened(), next),
-                    };
-                    path[row] = state.min(last_state) as u32;
+                    path[row] = trail.before(row, path[row + 1] as usize);
                 }
             }
         },
     );
+}
+
+/// The scores through which a path is followed back.
+struct Trail<'a, S> {
+    simd: S,
+    links: &'a LogLinks,
+    scores: &'a [Quad],
+    marks: &'a [u8],
+    quads: usize,
+}
+
+impl<'a, S: Simd> Trail<'a, S> {
+    #[inline(always)]
+    fn scores(&self, row: usize) -> &'a [Quad] {
+        &self.scores[row * self.quads..(row + 1) * self.quads]
+    }
+
+    /// Never the padding, also where no state is possible.
+    #[inline(always)]
+    fn best(&self, score: impl Fn(usize) -> f64x4<S>) -> u32 {
+        best(self.simd, self.quads, score).min(self.links.incoming.states() - 1) as u32
+    }
+
+    #[inline(always)]
+    fn highest(&self, scores: &[Quad]) -> u32 {
+        self.best(
+            #[inline(always)]
+            |quad| load(self.simd, &scores[quad]),
+        )
+    }
+
+    /// The state at `row` of the best path that is in `next` a row later.
+    #[inline(always)]
+    fn before(&self, row: usize, next: usize) -> u32 {
+        let (simd, scores) = (self.simd, self.scores(row));
+        match &self.links.backward {
+            _ if self.marks[row + 1] == OPENS => self.highest(scores),
+            Matrix::Dense(panels) => self.best(
+                #[inline(always)]
+                |quad| {
+                    load(simd, &scores[quad]) + load(simd, &panels[4 * self.quads * quad + next])
+                },
+            ),
+            Matrix::Sparse(_) => best_origin(self.links, scores.as_flattened(), next) as u32,
+        }
+    }
+
+    /// Only checks that no state beats staying, which the processor learns to expect.
+    #[inline(always)]
+    fn follow_lasting(&self, panels: &[Quad], run: Range<usize>, path: &mut [u32]) {
+        let (simd, mut state) = (self.simd, path[run.end - 1] as usize);
+        for row in (run.start..run.end - 1).rev() {
+            let scores = self.scores(row);
+            let mut rivals = load(simd, &scores[0]) + load(simd, &panels[state]);
+            for quad in 1..self.quads {
+                rivals = rivals.max(
+                    load(simd, &scores[quad]) + load(simd, &panels[4 * self.quads * quad + state]),
+                );
+            }
+            let staying = scores.as_flattened()[state] + self.links.staying[state];
+            if rivals.simd_gt(staying).any_true() || self.marks[row + 1] == OPENS {
+                state = self.before(row, state) as usize;
+            }
+            path[row] = state as u32;
+        }
+    }
 }
 
 fn best_origin(links: &LogLinks, scores: &[f64], next: usize) -> usize {

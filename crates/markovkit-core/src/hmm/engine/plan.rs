@@ -9,7 +9,7 @@ use super::workspace::Workspace;
 use super::{Job, Question, solve};
 
 /// The most cells in one buffer for one window.
-const CAPACITY: usize = 1 << 19;
+const CAPACITY: usize = 1 << 18;
 
 /// What a window knows of the rows beyond one of its ends.
 #[derive(Debug, Clone, PartialEq)]
@@ -105,9 +105,16 @@ fn piece_length(job: &Job, rows: usize, margin: Option<usize>, capacity: usize) 
     let wanted = (15 * margin).max(600).min(capacity);
     match job.question {
         Question::Filter => wanted,
-        _ => rows
-            .div_ceil(rows.div_ceil(wanted).next_multiple_of(ABREAST))
-            .max(margin),
+        _ => {
+            // Enough for two cores, unless that would be mostly margins.
+            let together = if rows > 30 * margin {
+                2 * ABREAST
+            } else {
+                ABREAST
+            };
+            rows.div_ceil(rows.div_ceil(wanted).next_multiple_of(together))
+                .max(margin)
+        }
     }
 }
 
@@ -125,23 +132,39 @@ fn find_margin(job: &Job, sequence: usize, capacity: usize) -> Option<usize> {
     }
     let (range, states) = (job.data.sequences.range(sequence), job.model.states());
     let job = job.forward_only();
-    let forgets = |reach: &usize| {
-        let probes = std::array::from_fn::<_, ABREAST, _>(|probe| {
-            let first = range.start + range.len() / 3 * (1 + probe / 2);
-            let tilt = if probe % 2 == 0 { -3.0 } else { 3.0 } / states as f64;
-            Window {
-                rows: first..first + reach,
-                sequences: sequence..sequence + 1,
-                entry: Edge::Known((0..states).map(|state| tilt * state as f64 - 3.0).collect()),
-                exit: Edge::Unknown,
-            }
-        });
+    // At two places, two beliefs that lean opposite ways.
+    let mut probes = std::array::from_fn::<_, ABREAST, _>(|probe| {
+        let first = range.start + range.len() / 3 * (1 + probe / 2);
+        let tilt = if probe % 2 == 0 { -3.0 } else { 3.0 } / states as f64;
+        Window {
+            rows: first..first,
+            sequences: sequence..sequence + 1,
+            entry: Edge::Known((0..states).map(|state| tilt * state as f64 - 3.0).collect()),
+            exit: Edge::Unknown,
+        }
+    });
+    let mut reach = 0;
+    while 12 * reach < range.len().min(2 * capacity) {
+        let stride = (reach / 3).max(16);
+        reach += stride;
+        probes
+            .iter_mut()
+            .for_each(|probe| probe.rows = probe.rows.end..probe.rows.end + stride);
         let solved = Workspace::lend(|space| solve::solve(&job, space, &probes.each_ref()));
-        solved
+        if solved
+            .iter()
+            .any(|solved| solved.seams.impossible.is_some())
+        {
+            break;
+        }
+        if solved
             .chunks(2)
             .all(|pair| pair[0].seams.leads_to(&pair[1].seams.leaving))
-    };
-    let reaches = (4..).map(|power| 1 << power);
-    let mut reaches = reaches.take_while(|reach| 8 * reach <= range.len().min(2 * capacity));
-    reaches.find(forgets).map(|reach| reach * 3 / 2 + 16)
+        {
+            return Some(reach * 7 / 4 + 16);
+        }
+        (probes.iter_mut().zip(solved))
+            .for_each(|(probe, solved)| probe.entry = Edge::Known(solved.seams.leaving));
+    }
+    None
 }

@@ -21,6 +21,9 @@ pub(super) const SAFE: f64 = 1e-83;
 /// Beliefs are scaled up once the largest falls below this.
 const FAINT: f64 = 1e-18;
 
+/// If every move is this likely, one prediction that is not faint shows that all are safe.
+pub(super) const MIXING: f64 = 1e-60;
+
 pub(in crate::hmm) fn floored(probability: f64) -> f64 {
     if probability > 0.0 {
         probability.max(FLOOR)
@@ -30,6 +33,7 @@ pub(in crate::hmm) fn floored(probability: f64) -> f64 {
 }
 
 struct Forward<'a> {
+    mixing: bool,
     start: &'a [Quad],
     likelihoods: &'a mut [Quad],
     beliefs: &'a mut [Quad],
@@ -50,6 +54,9 @@ impl Recursion for Forward<'_> {
         let beliefs = &mut self.beliefs[cells];
         if self.marks[row] != OPENS {
             let mut highest = load(simd, &predicted[0]);
+            if self.mixing && highest.simd_gt(FAINT).any_true() {
+                return weigh(simd, predicted, likelihoods, beliefs);
+            }
             let mut blurred = highest.simd_lt(SAFE) & highest.simd_gt(0.0);
             for quad in &predicted[1..] {
                 let quad = load(simd, quad);
@@ -93,6 +100,7 @@ pub(super) fn forward<S: Simd>(
     runs: &[Range<usize>],
 ) {
     let mut recursion = Forward {
+        mixing: links.mixing,
         start,
         likelihoods: &mut space.likelihoods,
         beliefs: &mut space.beliefs,
@@ -298,25 +306,12 @@ pub(in crate::hmm) fn exponentiate<S: Simd>(
             }
         },
     );
-    let (fours, rest) = cells.as_chunks_mut::<4>();
-    for four in fours {
-        floored_exp(simd, four);
-    }
-    for quad in rest {
-        floored_exp(simd, std::array::from_mut(quad));
-    }
-}
-
-/// Zero for minus infinity, and for the NaN of a row that no state can emit.
-#[inline(always)]
-fn floored_exp<S: Simd, const N: usize>(simd: S, logs: &mut [Quad; N]) {
-    let mut raised = [splat(simd, FLOOR.ln()); N];
-    for (raised, log) in raised.iter_mut().zip(&*logs) {
-        *raised = load(simd, log).max(*raised);
-    }
-    for (log, value) in logs.iter_mut().zip(crate::simd::exp(raised)) {
-        *log = *load(simd, log)
+    for quad in cells {
+        let logs = load(simd, quad);
+        let values = crate::simd::exp(logs.max(FLOOR.ln()));
+        // Zero for minus infinity, and for the NaN of a row that no state can emit.
+        *quad = *logs
             .simd_gt(f64::NEG_INFINITY)
-            .select(value, splat(simd, 0.0));
+            .select(values, splat(simd, 0.0));
     }
 }

@@ -77,7 +77,7 @@ pub(super) fn sweep<S: Simd, R: Recursion>(
     if let (Matrix::Dense(panels), Ok(runs)) = (matrix, <&[_; ABREAST]>::try_from(runs)) {
         done = runs.iter().map(|run| run.len() - 1).min().unwrap_or(0);
         let rows = runs.each_ref().map(|run| origin(run, 0));
-        by_size::<S, R, ABREAST, 3>(simd, recursion, panels, states, rows, done);
+        by_size::<S, R, ABREAST, 2>(simd, recursion, panels, states, rows, done);
     }
     for run in runs {
         let (row, steps) = (origin(run, done), run.len() - 1 - done);
@@ -106,7 +106,7 @@ fn by_size<S: Simd, R: Recursion, const RUNS: usize, const TILE: usize>(
         ..=2 => walk.dense(simd, recursion, panels, 2, &mut few),
         3..=4 => walk.dense(simd, recursion, panels, 4, &mut few),
         5..=8 => walk.dense(simd, recursion, panels, 8, &mut few),
-        _ => {
+        9.. => {
             let mut many = Aligned::zeros(RUNS * states.div_ceil(4));
             walk.dense(simd, recursion, panels, states, &mut many);
         }
@@ -137,14 +137,10 @@ impl<const RUNS: usize, const TILE: usize> Walk<RUNS, TILE> {
             for (input, row) in inputs.iter_mut().zip(self.rows) {
                 *input = &source[row * quads..(row + 1) * quads].as_flattened()[..states];
             }
-            for quad in 0..quads / TILE {
-                multiply::<S, R, RUNS, TILE>(simd, inputs, panels, quad * TILE, products);
-            }
-            if quads % TILE >= 2 {
-                multiply::<S, R, RUNS, 2>(simd, inputs, panels, quads - quads % TILE, products);
-            }
-            if quads % TILE % 2 == 1 {
-                multiply::<S, R, RUNS, 1>(simd, inputs, panels, quads - 1, products);
+            match quads {
+                1 => multiply::<S, R, RUNS, 1>(simd, inputs, panels, 0, products),
+                2 => multiply::<S, R, RUNS, 2>(simd, inputs, panels, 0, products),
+                _ => multiply_many::<S, R, RUNS, TILE>(simd, inputs, panels, products),
             }
             // Spelt out, because a loop would keep the products in memory.
             self.finish(simd, recursion, 0, &products[..quads]);
@@ -174,17 +170,42 @@ fn next<R: Recursion>(row: usize) -> usize {
     if R::REVERSE { row - 1 } else { row + 1 }
 }
 
+/// Kept apart from its caller, so that its loops have all the registers.
+#[inline(never)]
+#[simd]
+fn multiply_many<S: Simd, R: Recursion, const RUNS: usize, const TILE: usize>(
+    simd: S,
+    inputs: [&[f64]; RUNS],
+    panels: &[Quad],
+    products: &mut [Quad],
+) {
+    let quads = inputs[0].len().div_ceil(4);
+    for tile in 0..quads / TILE {
+        multiply::<S, R, RUNS, TILE>(simd, inputs, panels, tile * TILE, products);
+    }
+    if quads % TILE >= 2 {
+        multiply::<S, R, RUNS, 2>(simd, inputs, panels, quads - quads % TILE, products);
+    }
+    if quads % 2 == 1 {
+        multiply::<S, R, RUNS, 1>(simd, inputs, panels, quads - 1, products);
+    }
+}
+
 /// Writes `TILE` vectors, from vector `first` on, of each input's product with the matrix.
 #[inline(always)]
 fn multiply<S: Simd, R: Recursion, const RUNS: usize, const TILE: usize>(
     simd: S,
-    inputs: [&[f64]; RUNS],
+    mut inputs: [&[f64]; RUNS],
     panels: &[Quad],
     first: usize,
     products: &mut [Quad],
 ) {
     let states = inputs[0].len();
     let quads = states.div_ceil(4);
+    // Of one length, so that the loop needs no checks.
+    for input in &mut inputs {
+        *input = &input[..states];
+    }
     let mut weights: [&[Quad]; TILE] = [&[]; TILE];
     for (quad, weights) in weights.iter_mut().enumerate() {
         *weights = &panels[(first + quad) * 4 * quads..][..states];

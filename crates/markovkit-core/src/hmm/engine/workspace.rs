@@ -10,7 +10,7 @@ pub(super) const OPENS: u8 = 1;
 /// Marks a row that scaled arithmetic may have got wrong.
 pub(super) const DOUBTFUL: u8 = 2;
 /// A workspace with more vectors than this in a buffer is not kept for the next job.
-const KEPT_QUADS: usize = 1 << 18;
+const KEPT_QUADS: usize = 1 << 19;
 
 /// Buffers with one row of `quads` vectors, or one value, for each row of the windows.
 #[derive(Default)]
@@ -47,7 +47,7 @@ impl Workspace {
                 &mut self.beliefs,
                 &mut self.posteriors,
             ] {
-                *buffer = Aligned::zeros((rows * quads).next_power_of_two());
+                *buffer = Aligned::zeros(rows * quads * 9 / 8);
             }
         }
         self.log_scales.resize(rows, 0.0);
