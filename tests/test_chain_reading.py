@@ -88,6 +88,15 @@ def test_without_a_gap_only_the_id_splits_sessions():
     assert_counts(mk.Chain.fit(events), sessions(events))
 
 
+def test_long_sessions_are_credited_and_scored_state_by_state():
+    events = some_events()
+    events.loc[::40, "page"] = "buy"
+    whole = sessions(events, goal="buy")
+    ours, theirs = (mk.Chain.fit(data, goal="buy") for data in (events, whole))
+    assert column(ours, "linear", "attribution") == pytest.approx(column(theirs, "linear", "attribution"))
+    assert sorted(ours.score(events)["per_step"]) == sorted(ours.score(whole)["per_step"])
+
+
 def test_a_gap_is_a_duration_or_a_number_in_the_times_own_unit():
     events = some_events()
     expected = sessions(events, pd.Timedelta("20min"))

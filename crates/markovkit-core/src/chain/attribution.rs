@@ -1,8 +1,9 @@
 //! Credit for conversions, by what would be lost without each state.
 
 use super::model::Walk;
-use super::reach::{chances, dot};
+use super::reach::chances;
 use super::solve::{System, normalised};
+use super::sparse::dot;
 use super::{Chain, Credit};
 use crate::{Result, job, parallel};
 
@@ -77,7 +78,7 @@ impl Chain {
 /// The chance of reaching each state, times each of its `prospects`. That chance is its visits
 /// from the start over its visits from itself, so one factorisation serves all states.
 fn first_order_losses(
-    walk: &Walk,
+    walk: &Walk<'_>,
     system: &System<'_>,
     states: &[u32],
     prospects: [&[f64]; 2],
@@ -90,7 +91,7 @@ fn first_order_losses(
 }
 
 /// The same where a state is many nodes, and it matters which of them is reached first.
-fn losses(walk: &Walk, states: &[u32], prospects: [&[f64]; 2]) -> Result<Vec<[f64; 2]>> {
+fn losses(walk: &Walk<'_>, states: &[u32], prospects: [&[f64]; 2]) -> Result<Vec<[f64; 2]>> {
     parallel::map(states.iter().enumerate(), |(done, &state)| {
         job::progress("attribution", done as u64, Some(states.len() as u64));
         let mut arrivals = walk.stopped_at(&[state]).system()?.visits(&walk.start)?;

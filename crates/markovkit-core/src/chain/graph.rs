@@ -8,33 +8,48 @@ const UNSET: u32 = u32::MAX;
 pub(super) struct Components {
     /// Each node's component.
     pub of: Vec<u32>,
+    /// Each node's place among the members of its component.
+    pub place: Vec<u32>,
     members: Vec<u32>,
     bounds: Vec<usize>,
 }
 
 impl Components {
-    /// Tarjan's search, with its own stack: a chain may be a line of a million nodes.
     pub fn new(graph: &Sparse) -> Self {
+        Self::over(graph, |_, _| true)
+    }
+
+    /// The components over the edges for which `counts(from, value)` holds.
+    ///
+    /// This is Tarjan's search, with its own stack: a chain may be a line of a million nodes.
+    pub fn over(graph: &Sparse, counts: impl Fn(usize, f64) -> bool) -> Self {
         let nodes = graph.rows();
         // A node's number in the search while it is open; UNSET - 1 once it has a component.
         let mut rank = vec![UNSET; nodes];
         let mut of = vec![UNSET; nodes];
         let (mut open, mut path, mut bounds) = (Vec::new(), Vec::new(), vec![0]);
+        let mut unseen = nodes;
         for root in 0..nodes {
             let mut entered = (rank[root] == UNSET).then_some(root);
             loop {
                 if let Some(node) = entered.take() {
-                    rank[node] = open.len() as u32;
-                    path.push((node, rank[node], graph.columns(node).iter()));
+                    (rank[node], unseen) = (open.len() as u32, unseen - 1);
+                    path.push((node, rank[node], graph.row(node)));
                     open.push(node);
                 }
                 let Some((node, lowest, edges)) = path.last_mut() else {
                     break;
                 };
-                entered = edges.map(|&next| next as usize).find(|&next| {
-                    *lowest = rank[next].min(*lowest);
-                    rank[next] == UNSET
-                });
+                // Further edges can tell nothing once they lead neither to a new node nor lower.
+                while entered.is_none()
+                    && (unseen > 0 || *lowest > 0)
+                    && let Some((next, value)) = edges.next()
+                {
+                    if counts(*node, value) {
+                        *lowest = rank[next as usize].min(*lowest);
+                        entered = (rank[next as usize] == UNSET).then_some(next as usize);
+                    }
+                }
                 if entered.is_some() {
                     continue;
                 }
@@ -51,13 +66,15 @@ impl Components {
                 }
             }
         }
-        let (mut members, mut next) = (rank, bounds.clone());
-        for (node, &component) in (0..).zip(&of) {
-            members[next[component as usize]] = node;
-            next[component as usize] += 1;
+        let (mut members, mut next, mut place) = (rank, bounds.clone(), Vec::with_capacity(nodes));
+        for (node, component) in (0..).zip(of.iter().map(|&component| component as usize)) {
+            members[next[component]] = node;
+            place.push((next[component] - bounds[component]) as u32);
+            next[component] += 1;
         }
         Self {
             of,
+            place,
             members,
             bounds,
         }
@@ -115,27 +132,4 @@ fn common_divisor(mut one: u32, mut other: u32) -> u32 {
         (one, other) = (other, one % other);
     }
     one
-}
-
-/// Whether it takes many steps to get from the busiest node of a connected graph to half of the
-/// others. Such graphs (lines, bands, grids) mix slowly, but factorise with little fill.
-pub(super) fn is_elongated(graph: &Sparse) -> bool {
-    let nodes = graph.rows();
-    let busiest = (0..nodes).max_by_key(|&node| graph.columns(node).len());
-    let mut queue = Vec::from_iter(busiest);
-    let mut seen = vec![false; nodes];
-    let mut done = 0;
-    for _ in 0..2 * nodes.ilog2() {
-        for place in std::mem::replace(&mut done, queue.len())..done {
-            for &next in graph.columns(queue[place]) {
-                if !std::mem::replace(&mut seen[next as usize], true) {
-                    queue.push(next as usize);
-                }
-            }
-            if queue.len() * 2 > nodes {
-                return false;
-            }
-        }
-    }
-    true
 }

@@ -44,10 +44,11 @@ impl Chain {
                 moves.push_row(walk.moves.row(node).chain([(nodes as u32, leak)]));
             }
             moves.push_row((0..).zip(walk.start.iter().copied()));
-            walk.moves = moves;
+            walk.moves = std::borrow::Cow::Owned(moves);
             walk.start.push(0.0);
         }
-        let system = System::new(&walk.moves, &vec![0.0; walk.start.len()])?;
+        let no_leak = vec![0.0; walk.start.len()];
+        let system = System::new(&walk.moves, &no_leak)?;
         let mut shares = system.long_run(&walk.start)?;
         if let Some(&restarting) = shares.get(nodes).filter(|&&share| share > 0.0) {
             // A restart takes no time, so its share goes back to its own class.
@@ -64,16 +65,19 @@ impl Chain {
 
     /// The classes of the states, in the order of their first members.
     pub fn classes(&self) -> Vec<Class> {
-        let moves = Memory::new(&self.first_order()).onward().moves;
+        let chain = self.first_order();
+        let moves = Memory::new(&chain).onward().moves;
         classes(&moves, &Components::new(&moves))
     }
 
     /// Each state's chance of ending in each closed class, going by moves of order 1.
     pub fn absorption(&self) -> Result<Absorption> {
-        let walk = Memory::new(&self.first_order()).onward();
+        let chain = self.first_order();
+        let walk = Memory::new(&chain).onward();
         let states = walk.state.len();
         // Without a leak, a state that was never left is a closed class like any other.
-        let system = System::new(&walk.moves, &vec![0.0; states])?;
+        let no_leak = vec![0.0; states];
+        let system = System::new(&walk.moves, &no_leak)?;
         let mut classes = classes(&walk.moves, &system.components);
         classes.retain(|class| class.closed);
         if classes.len().saturating_mul(states) > MOST_ABSORPTION_CELLS {

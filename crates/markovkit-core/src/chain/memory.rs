@@ -39,7 +39,17 @@ impl<'a> Memory<'a> {
     }
 
     /// The walk that goes on for as long as it has anywhere to go.
-    pub fn onward(&self) -> Walk {
+    pub fn onward(&self) -> Walk<'a> {
+        let Chain { counts, rules } = self.chain;
+        if rules.rates_only && rules.absorbing.is_empty() {
+            let is_dead_end = |state| f64::from(counts.moves().span(state).is_empty());
+            return Walk {
+                moves: Cow::Borrowed(counts.moves()),
+                leak: (0..counts.states()).map(is_dead_end).collect(),
+                start: normalised(counts.entries().to_vec()),
+                state: (0..counts.states() as u32).collect(),
+            };
+        }
         let stored = self.levels.iter().map(|counts| counts.moves().stored());
         let mut moves = Sparse::with_capacity(stored.sum());
         let (mut leak, mut state, mut row) = (Vec::new(), Vec::new(), Vec::new());
@@ -73,7 +83,7 @@ impl<'a> Memory<'a> {
             start[self.node(&pad(&[first]))] = entries;
         }
         Walk {
-            moves,
+            moves: Cow::Owned(moves),
             leak,
             start: normalised(start),
             state,

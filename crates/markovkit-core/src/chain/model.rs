@@ -12,7 +12,7 @@ use crate::Result;
 pub struct Rules {
     /// The sequences merely stopped being observed, so their ends are no exits.
     pub cut: bool,
-    /// The counts are only rates, and say nothing of how much was seen.
+    /// The counts are probabilities of order 1, which say nothing of how much was seen.
     pub rates_only: bool,
     /// The states at which a sequence ends as a conversion, ascending.
     pub goals: Vec<u32>,
@@ -30,8 +30,8 @@ pub struct Chain {
 }
 
 /// A walk of order 1 over nodes, each of which stands for a history.
-pub(super) struct Walk {
-    pub moves: Sparse,
+pub(super) struct Walk<'a> {
+    pub moves: Cow<'a, Sparse>,
     /// Each node's chance of stopping.
     pub leak: Vec<f64>,
     pub start: Vec<f64>,
@@ -39,7 +39,7 @@ pub(super) struct Walk {
     pub state: Vec<u32>,
 }
 
-impl Walk {
+impl Walk<'_> {
     pub fn system(&self) -> Result<System<'_>> {
         System::new(&self.moves, &self.leak)
     }
@@ -59,7 +59,7 @@ impl Walk {
             }
         }
         Self {
-            moves,
+            moves: Cow::Owned(moves),
             leak,
             start: self.start.clone(),
             state: self.state.clone(),
@@ -115,13 +115,23 @@ impl Chain {
 
     /// The walk that ends as sequences do: by leaving, at a goal, or with nowhere to go. Its nodes
     /// are the counts' histories.
-    pub(super) fn journey(&self) -> Walk {
+    pub(super) fn journey(&self) -> Walk<'static> {
+        self.journey_until(&[])
+    }
+
+    /// The same, but that it also ends at `stops`, which ascend.
+    pub(super) fn journey_until(&self, stops: &[u32]) -> Walk<'static> {
         let counts = &self.counts;
         let state = Vec::from_iter((0..counts.histories()).map(|node| counts.last_state(node)));
         let mut moves = Sparse::with_capacity(counts.moves().stored());
         let add_row = |node: usize| {
             let total = self.outcomes(node);
-            if total == 0.0 || self.is_goal(state[node]) || self.is_absorbing(state[node]) {
+            let is_stop = stops.binary_search(&state[node]).is_ok();
+            if total == 0.0
+                || is_stop
+                || self.is_goal(state[node])
+                || self.is_absorbing(state[node])
+            {
                 moves.push_row([]);
                 return 1.0;
             }
@@ -144,7 +154,7 @@ impl Chain {
             start[self.node(&extended(&[], first))] = entries;
         }
         Walk {
-            moves,
+            moves: Cow::Owned(moves),
             leak,
             start: normalised(start),
             state,

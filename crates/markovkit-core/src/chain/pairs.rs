@@ -9,6 +9,8 @@ use hashbrown::HashMap;
 /// Rows beyond these are many and mostly short, and go into hash maps like weighted moves. Codes
 /// go by first appearance, so the busy rows are among the first.
 const LISTED_ROWS: usize = 1 << 16;
+/// Moves that are dealt to their rows in one go, so that the waits for those rows overlap.
+const DEALT: usize = 1 << 17;
 /// The fewest notes that are worth adding up.
 const FEWEST_NOTES: usize = 256;
 /// There are several maps, so that no growth doubles all the memory at once.
@@ -24,6 +26,8 @@ struct Row {
 
 /// A weight for each `(from, to)`.
 pub(super) struct Pairs {
+    /// Single moves that have yet to be dealt to their rows.
+    fresh: Vec<(u32, u32)>,
     rows: Vec<Row>,
     /// For each column, its place in the row that was added up last, if it has one there.
     places: Vec<u32>,
@@ -33,6 +37,7 @@ pub(super) struct Pairs {
 impl Pairs {
     pub fn new() -> Self {
         Self {
+            fresh: Vec::new(),
             rows: Vec::new(),
             places: Vec::new(),
             maps: vec![HashMap::default(); SHARDS],
@@ -41,29 +46,50 @@ impl Pairs {
 
     #[inline]
     pub fn add(&mut self, from: u32, to: u32, weight: f64) {
-        match self.rows.get_mut(from as usize) {
-            Some(row) if weight == 1.0 && row.notes.len() < row.notes.capacity() => {
-                row.notes.push(to)
-            }
-            _ => self.add_slowly(from, to, weight),
+        if weight != 1.0 || from as usize >= LISTED_ROWS {
+            return self.add_to_map(from, to, weight);
         }
+        self.fresh.push((from, to));
+        if self.fresh.len() == DEALT {
+            self.deal();
+        }
+    }
+
+    /// Adds whole counts to a row.
+    pub fn add_row(&mut self, from: u32, counts: impl Iterator<Item = (u32, u64)>) {
+        let is_new = (from as usize) < LISTED_ROWS && self.row(from).counts.is_empty();
+        for (to, count) in counts.filter(|cell| cell.1 > 0) {
+            match is_new && count <= u64::from(u32::MAX / 2) {
+                true => self.rows[from as usize].counts.push((to, count as u32)),
+                false => self.add_to_map(from, to, count as f64),
+            }
+        }
+    }
+
+    #[inline]
+    fn row(&mut self, from: u32) -> &mut Row {
+        if from as usize >= self.rows.len() {
+            self.rows.resize(from as usize + 1, Row::default());
+        }
+        &mut self.rows[from as usize]
     }
 
     #[inline(never)]
-    fn add_slowly(&mut self, from: u32, to: u32, weight: f64) {
-        let row = from as usize;
-        if weight != 1.0 || row >= LISTED_ROWS {
-            return self.add_to_map(from, to, weight);
-        } else if row >= self.rows.len() {
-            self.rows.resize(row + 1, Row::default());
+    fn deal(&mut self) {
+        let mut fresh = std::mem::take(&mut self.fresh);
+        for (from, to) in fresh.drain(..) {
+            let Row { notes, counts } = self.row(from);
+            notes.push(to);
+            // Adding up takes a pass over the counts, so it waits for notes in proportion.
+            if notes.len() == notes.capacity() && notes.len() >= FEWEST_NOTES.max(counts.len() / 2)
+            {
+                self.add_up(from as usize);
+            }
         }
-        // Adding up takes a pass over the counts, so it waits for notes in proportion.
-        if self.rows[row].notes.len() >= FEWEST_NOTES.max(self.rows[row].counts.len() / 2) {
-            self.add_up(row);
-        }
-        self.rows[row].notes.push(to);
+        self.fresh = fresh;
     }
 
+    #[inline(never)]
     fn add_to_map(&mut self, from: u32, to: u32, weight: f64) {
         let map = &mut self.maps[from as usize % SHARDS];
         *map.entry(u64::from(from) << 32 | u64::from(to))
@@ -72,7 +98,8 @@ impl Pairs {
 
     fn add_up(&mut self, row: usize) {
         let Row { notes, counts } = &mut self.rows[row];
-        let last = notes.iter().fold(0, |last, &column| column.max(last)) as usize;
+        let columns = notes.iter().chain(counts.iter().map(|cell| &cell.0));
+        let last = columns.fold(0, |last, &column| column.max(last)) as usize;
         self.places.resize(self.places.len().max(last + 1), 0);
         let mut most = 0;
         for (&(column, count), place) in counts.iter().zip(0..) {
@@ -98,6 +125,7 @@ impl Pairs {
 
     /// Adds up all notes, so that [`Self::cells`] has fewer repeats.
     pub fn settle(&mut self) {
+        self.deal();
         for row in 0..self.rows.len() {
             self.add_up(row);
             self.rows[row].notes = Vec::new();
@@ -111,6 +139,7 @@ impl Pairs {
             let all = counts.chain(row.notes.iter().map(|&to| (to, 1)));
             all.map(move |(to, count)| (from, to, count.into()))
         });
+        let listed = listed.chain(self.fresh.iter().map(|&(from, to)| (from, to, 1.0)));
         let mapped = self.maps.iter().flat_map(HashMap::iter);
         listed.chain(mapped.map(|(&pair, &weight)| ((pair >> 32) as u32, pair as u32, weight)))
     }
@@ -141,7 +170,7 @@ mod tests {
                 [1.0, 1.0, 0.5][rng.random_range(0..3)],
             )
         };
-        let moves = Vec::from_iter((0..50_000).map(&mut draw));
+        let moves = Vec::from_iter((0..400_000).map(&mut draw));
         let mut pairs = Pairs::new();
         moves
             .iter()
@@ -158,6 +187,7 @@ mod tests {
         pairs.settle();
         pairs.rows[0].counts[0].1 = u32::MAX - 1000;
         (0..2000).for_each(|_| pairs.add(0, 0, 1.0));
+        pairs.settle();
         assert_eq!(totals(pairs.cells())[&(0, 0)], f64::from(u32::MAX) + 1000.0);
     }
 }

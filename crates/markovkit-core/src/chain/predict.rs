@@ -20,7 +20,7 @@ pub enum Past<'a> {
 /// Looks ahead on the assumption that the sequence goes on.
 pub struct Predictor<'a> {
     memory: Memory<'a>,
-    walk: Walk,
+    walk: Walk<'a>,
     nodes: Tray,
     states: Tray,
 }

@@ -4,6 +4,7 @@ use super::Chain;
 use super::memory::Memory;
 use super::model::Walk;
 use super::solve::System;
+use super::sparse::dot;
 use crate::Result;
 
 /// Each state's prospects of reaching a target.
@@ -15,10 +16,6 @@ pub struct Reach {
     pub steps: Vec<f64>,
     /// The chance for a new sequence.
     pub rate: f64,
-}
-
-pub(super) fn dot(one: &[f64], other: &[f64]) -> f64 {
-    (one.iter().zip(other)).fold(0.0, |sum, (one, other)| sum + one * other)
 }
 
 impl Chain {
@@ -43,7 +40,7 @@ impl Chain {
 
     /// Each state's prospects of reaching any of `targets`, which ascend.
     pub fn hitting(&self, targets: &[u32]) -> Result<Reach> {
-        let walk = self.journey().stopped_at(targets);
+        let walk = self.journey_until(targets);
         self.reach(&walk, &marks(&walk, targets), targets)
     }
 
@@ -79,7 +76,7 @@ impl Chain {
         Ok(self.average(steps))
     }
 
-    fn reach(&self, walk: &Walk, rewards: &[f64], targets: &[u32]) -> Result<Reach> {
+    fn reach(&self, walk: &Walk<'_>, rewards: &[f64], targets: &[u32]) -> Result<Reach> {
         let (chances, moves) = chances_and_moves(walk, rewards, targets)?;
         let rate = dot(&walk.start, &chances).min(1.0);
         let probability = self.average(chances);
@@ -93,13 +90,13 @@ impl Chain {
 }
 
 /// 1 for the nodes of `states`, and 0 for the others.
-fn marks(walk: &Walk, states: &[u32]) -> Vec<f64> {
+fn marks(walk: &Walk<'_>, states: &[u32]) -> Vec<f64> {
     let mark = |state| f64::from(states.binary_search(state).is_ok());
     walk.state.iter().map(mark).collect()
 }
 
 /// Each node's chance of stopping in the way whose chances are `rewards`.
-pub(super) fn chances(walk: &Walk, system: &System<'_>, rewards: &[f64]) -> Result<Vec<f64>> {
+pub(super) fn chances(walk: &Walk<'_>, system: &System<'_>, rewards: &[f64]) -> Result<Vec<f64>> {
     let is_closed = |component| system.is_closed(component);
     if walk.leak == rewards && !(0..system.components.len()).any(is_closed) {
         return Ok(vec![1.0; rewards.len()]);
@@ -110,7 +107,7 @@ pub(super) fn chances(walk: &Walk, system: &System<'_>, rewards: &[f64]) -> Resu
 
 /// Each node's chance of success, and its expected moves with those of failures counted as zero.
 fn chances_and_moves(
-    walk: &Walk,
+    walk: &Walk<'_>,
     rewards: &[f64],
     targets: &[u32],
 ) -> Result<(Vec<f64>, Vec<f64>)> {

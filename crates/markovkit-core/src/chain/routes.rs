@@ -85,7 +85,7 @@ impl Chain {
 }
 
 /// The cost of the most probable way from each node to a stop, by Dijkstra's search backwards.
-fn cheapest_ends(walk: &Walk, stops: &[f64]) -> Result<Vec<f64>> {
+fn cheapest_ends(walk: &Walk<'_>, stops: &[f64]) -> Result<Vec<f64>> {
     let arrivals = walk.moves.transposed();
     let mut costs = Vec::from_iter(stops.iter().map(|chance| -chance.ln()));
     let ends = (0..costs.len()).filter(|&node| costs[node].is_finite());

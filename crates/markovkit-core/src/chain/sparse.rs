@@ -36,6 +36,11 @@ impl Sparse {
         let (mut order, mut values, mut start, mut kept) = (Vec::new(), Vec::new(), 0, 0);
         for row in 0..self.rows() {
             let stored = std::mem::replace(&mut start, self.offsets[row + 1])..start;
+            let is_tidy = self.columns[stored.clone()].is_sorted_by(|one, other| one < other);
+            if is_tidy && kept == stored.start && !self.values[stored.clone()].contains(&0.0) {
+                kept = stored.end;
+                continue;
+            }
             // Plain integers sort fastest, and the place in their low half keeps repeats in order.
             let key = |(&column, place): (&u32, u64)| u64::from(column) << 32 | place;
             order.clear();
@@ -78,9 +83,15 @@ impl Sparse {
 
     /// The cells of a row-major matrix of `width` columns that are not zero.
     pub fn from_dense(cells: &[f64], width: usize) -> Self {
-        let mut matrix = Self::default();
+        let mut matrix = Self::with_capacity(cells.iter().filter(|&&cell| cell != 0.0).count());
         for row in cells.chunks(width.max(1)) {
-            matrix.push_row((0..).zip(row.iter().copied()));
+            if row.contains(&0.0) {
+                matrix.push_row((0..).zip(row.iter().copied()));
+            } else {
+                matrix.columns.extend(0..row.len() as u32);
+                matrix.values.extend_from_slice(row);
+                matrix.offsets.push(matrix.columns.len());
+            }
         }
         matrix
     }
@@ -112,17 +123,6 @@ impl Sparse {
         self.columns.extend_from_slice(other.columns(row));
         self.values
             .extend(other.values(row).iter().map(|value| value / divisor));
-        self.offsets.push(self.columns.len());
-    }
-
-    /// Appends `columns` and `values` as a row, less the cell in the column `skipped`.
-    pub(super) fn push_without(&mut self, columns: &[u32], values: &[f64], skipped: u32) {
-        let before = columns.partition_point(|&column| column < skipped);
-        let after = before + usize::from(columns.get(before) == Some(&skipped));
-        for part in [0..before, after..columns.len()] {
-            self.columns.extend_from_slice(&columns[part.clone()]);
-            self.values.extend_from_slice(&values[part]);
-        }
         self.offsets.push(self.columns.len());
     }
 
@@ -197,19 +197,28 @@ impl Sparse {
     /// The sum of a row.
     #[inline]
     pub fn total(&self, row: usize) -> f64 {
-        let (groups, rest) = self.values(row).as_chunks::<4>();
-        let add = |sums: [f64; 4], group: &[f64; 4]| std::array::from_fn(|at| sums[at] + group[at]);
-        let sums = groups.iter().fold([0.0; 4], add);
-        rest.iter().chain(&sums).sum()
+        sum(self.values(row))
+    }
+
+    /// The sum of a row but for one column.
+    #[inline]
+    pub(super) fn total_without(&self, row: usize, skipped: u32) -> f64 {
+        match self.columns(row).binary_search(&skipped) {
+            Ok(cell) => sum(&self.values(row)[..cell]) + sum(&self.values(row)[cell + 1..]),
+            Err(_) => self.total(row),
+        }
     }
 
     /// A row times `vector`.
     #[inline]
     pub(super) fn dot(&self, row: usize, vector: &[f64]) -> f64 {
+        if self.span(row).len() == vector.len() {
+            return dot(self.values(row), vector);
+        }
         let term = |(&column, value): (&u32, &f64)| value * vector[column as usize];
         let (columns, last_columns) = self.columns(row).as_chunks::<4>();
         let (values, last_values) = self.values(row).as_chunks::<4>();
-        // Four running sums, because one would wait for each addition in turn.
+        // Four running sums, as in `sum`.
         let mut sums = [0.0; 4];
         for (columns, values) in columns.iter().zip(values) {
             (0..4).for_each(|lane| sums[lane] += term((&columns[lane], &values[lane])));
@@ -221,6 +230,10 @@ impl Sparse {
     /// Adds `weight` times a row to `vector`.
     #[inline]
     pub fn spread(&self, row: usize, weight: f64, vector: &mut [f64]) {
+        if self.span(row).len() == vector.len() {
+            let cells = vector.iter_mut().zip(self.values(row));
+            return cells.for_each(|(sum, value)| *sum += weight * value);
+        }
         for (column, value) in self.row(row) {
             vector[column as usize] += weight * value;
         }
@@ -233,4 +246,30 @@ impl Sparse {
             .map(|(row, column, value)| (column, row, value));
         Self::scattered(self.rows(), swapped)
     }
+}
+
+/// With several running sums, because one would wait for each addition in turn.
+#[inline]
+fn sum(values: &[f64]) -> f64 {
+    let (groups, rest) = values.as_chunks::<8>();
+    let add = |sums: [f64; 8], group: &[f64; 8]| std::array::from_fn(|at| sums[at] + group[at]);
+    let rest = rest.iter().fold(0.0, |sum, value| sum + value);
+    if groups.is_empty() {
+        rest
+    } else {
+        rest + groups.iter().fold([0.0; 8], add).iter().sum::<f64>()
+    }
+}
+
+/// The dot product of two vectors of one length.
+pub(super) fn dot(one: &[f64], other: &[f64]) -> f64 {
+    let ((ones, one_rest), (others, other_rest)) = (one.as_chunks::<8>(), other.as_chunks::<8>());
+    let sums = (ones.iter().zip(others)).fold([0.0; 8], |sums, (one, other)| {
+        std::array::from_fn(|at| sums[at] + one[at] * other[at])
+    });
+    let rest = one_rest
+        .iter()
+        .zip(other_rest)
+        .map(|(one, other)| one * other);
+    rest.chain(sums).sum()
 }

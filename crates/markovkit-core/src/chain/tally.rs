@@ -71,6 +71,16 @@ impl Tally {
         })
     }
 
+    /// Counts the moves from one state of a chain of order 1 to each of several.
+    pub(super) fn add_row(&mut self, from: u32, counts: impl Iterator<Item = (u32, u64)>) {
+        self.moves.add_row(from, counts);
+    }
+
+    /// How many states a history holds.
+    pub fn order(&self) -> usize {
+        self.order
+    }
+
     /// The endings counted so far after a history, to add to.
     #[inline]
     pub fn ending(&mut self, at: Position) -> &mut Ending {

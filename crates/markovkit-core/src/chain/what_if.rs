@@ -4,7 +4,10 @@
 //! can follow the state, leaving included, gives way in proportion. Both questions go by the chain
 //! of order 1.
 
-use super::reach::{chances, dot};
+use std::borrow::Cow;
+
+use super::reach::chances;
+use super::sparse::dot;
 use super::{Chain, Sparse};
 use crate::{Error, Result};
 
@@ -104,7 +107,10 @@ impl Chain {
                 },
             )
         });
-        walk.moves = Sparse::from_cells(rewards.len(), changed.chain([(from, to, rate)]));
+        walk.moves = Cow::Owned(Sparse::from_cells(
+            rewards.len(),
+            changed.chain([(from, to, rate)]),
+        ));
         let after = dot(&walk.start, &chances(&walk, &walk.system()?, &rewards)?);
         Ok(WhatIf {
             old_rate,

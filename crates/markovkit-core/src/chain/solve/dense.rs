@@ -9,17 +9,19 @@ use faer::linalg::triangular_solve::{
     solve_unit_upper_triangular_in_place, solve_upper_triangular_in_place,
 };
 use faer::prelude::{Reborrow, ReborrowMut};
-use faer::{Accum, Mat, MatMut, Par};
+use faer::{Accum, ColMut, Mat, MatMut, Par};
 
 use super::Direction;
-use super::elimination::{SMALLEST_PIVOT, unwind};
+use super::unwind::unwind;
 use crate::chain::Sparse;
 use crate::{Error, Result, parallel};
 
 /// Columns in one task. Fixed, so that results do not depend on the number of threads.
 const STRIP: usize = 256;
-/// Blocks up to this size are factorised by plain loops.
-const PLAIN: usize = 16;
+/// Up to this many multiplications, plain loops are quicker than calling a kernel.
+const PLAIN: usize = 4096;
+/// Stands in for a pivot that has underflowed.
+const SMALLEST_PIVOT: f64 = 1e-300;
 
 pub(super) struct Dense(Mat<f64>);
 
@@ -29,7 +31,7 @@ impl Dense {
         for (from, to, chance) in moves.cells() {
             matrix[(from as usize, to as usize)] = -chance;
         }
-        factorise(matrix.as_mut(), &mut leak.to_vec())?;
+        eliminate(matrix.as_mut(), &mut leak.to_vec(), leak.len())?;
         Ok(Self(matrix))
     }
 
@@ -44,13 +46,17 @@ impl Dense {
         }
     }
 
-    pub fn solve(&self, direction: Direction, mut right: Vec<f64>) -> Vec<f64> {
+    pub fn solve(&self, direction: Direction, right: &[f64]) -> Vec<f64> {
+        let mut right = right.to_vec();
         self.substitute(direction, column(&mut right));
         right
     }
 
     pub fn balance(&self) -> Vec<f64> {
-        let multipliers = |row| (0..row).map(move |earlier| (earlier, -self.0[(row, earlier)]));
+        let multipliers = |node: usize| {
+            let below = self.0.col_as_slice(node).iter().enumerate().skip(node + 1);
+            below.map(|(later, cell)| (later, -cell))
+        };
         unwind(self.0.nrows(), multipliers)
     }
 
@@ -82,20 +88,21 @@ fn strips(mut matrix: MatMut<'_, f64>) -> Vec<MatMut<'_, f64>> {
     strips
 }
 
-/// Overwrites `matrix`, whose rows sum to `leak`, with its factors. Its diagonal is not read.
-fn factorise(matrix: MatMut<'_, f64>, leak: &mut [f64]) -> Result<()> {
-    if leak.len() <= PLAIN {
-        factorise_plainly(matrix, leak);
+/// Takes the first `count` nodes out of `matrix`, whose rows sum to `leak`. Their rows and columns
+/// become the factors, and the rest of both describes the other nodes. The diagonal is not read.
+pub(super) fn eliminate(matrix: MatMut<'_, f64>, leak: &mut [f64], count: usize) -> Result<()> {
+    if count * leak.len().pow(2) <= PLAIN {
+        eliminate_plainly(matrix, leak, count);
         return Ok(());
     }
-    let half = leak.len() / 2;
+    let half = if count < leak.len() { count } else { count / 2 };
     let (mut first, right, mut below, mut second) = matrix.split_at_mut(half, half);
     let (first_leak, second_leak) = leak.split_at_mut(half);
     let mut lost = first_leak.to_vec();
     for moves in right.rb().col_iter() {
         (lost.iter_mut().zip(moves.iter())).for_each(|(lost, chance)| *lost -= chance);
     }
-    factorise(first.rb_mut(), &mut lost)?;
+    eliminate(first.rb_mut(), &mut lost, half)?;
     let first = first.rb();
     parallel::map(strips(below.rb_mut().transpose_mut()), |strip| {
         solve_lower_triangular_in_place(first.transpose(), strip, Par::Seq);
@@ -109,21 +116,30 @@ fn factorise(matrix: MatMut<'_, f64>, leak: &mut [f64]) -> Result<()> {
     let columns = strips(right).into_iter().zip(strips(second.rb_mut()));
     parallel::map(columns, update)?;
     update((column(first_leak), column(second_leak)))?;
-    factorise(second, second_leak)
+    eliminate(second, second_leak, count - half)
 }
 
-fn factorise_plainly(mut matrix: MatMut<'_, f64>, leak: &mut [f64]) {
-    for node in 0..leak.len() {
-        let later = node + 1..leak.len();
-        let pivot = (later.clone()).fold(leak[node], |sum, next| sum - matrix[(node, next)]);
-        matrix[(node, node)] = pivot.max(SMALLEST_PIVOT);
-        for row in later.clone() {
-            let multiplier = matrix[(row, node)] / matrix[(node, node)];
-            matrix[(row, node)] = multiplier;
-            leak[row] -= multiplier * leak[node];
-            for next in later.clone() {
-                matrix[(row, next)] -= multiplier * matrix[(node, next)];
-            }
+fn eliminate_plainly(mut matrix: MatMut<'_, f64>, leak: &mut [f64], count: usize) {
+    fn cells(column: ColMut<'_, f64>) -> &mut [f64] {
+        let column = column.try_as_col_major_mut();
+        column
+            .expect("matrices are stored by column")
+            .as_slice_mut()
+    }
+    let subtract = |target: &mut [f64], multipliers: &[f64], amount: f64| {
+        (target.iter_mut().zip(multipliers))
+            .for_each(|(cell, multiplier)| *cell -= multiplier * amount);
+    };
+    for node in 0..count {
+        let (done, later) = matrix.rb_mut().split_at_col_mut(node + 1);
+        let pivot = (later.rb().row(node).iter()).fold(leak[node], |sum, cell| sum - cell);
+        let (pivot, column) = (pivot.max(SMALLEST_PIVOT), cells(done.col_mut(node)));
+        column[node] = pivot;
+        let multipliers = &mut column[node + 1..];
+        multipliers.iter_mut().for_each(|cell| *cell /= pivot);
+        for column in later.col_iter_mut().map(cells).chain([&mut *leak]) {
+            let amount = column[node];
+            subtract(&mut column[node + 1..], multipliers, amount);
         }
     }
 }

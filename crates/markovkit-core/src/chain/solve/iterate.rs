@@ -4,7 +4,8 @@ use std::array::from_fn;
 
 use rand::RngExt;
 
-use crate::chain::Sparse;
+use super::Direction;
+use super::piece::Piece;
 use crate::{Result, job, random};
 
 /// Right-hand sides solved together. They fill one cache line, whose fetch is most of the cost.
@@ -14,72 +15,145 @@ const TOLERANCE: f64 = 1e-13;
 /// The same for a diagonal entry, which is at least 1 and the largest of its solution.
 const DIAGONAL_TOLERANCE: f64 = 1e-9;
 
-/// Solves `outflow[i] * x[i] = right[i] + moves[i] . x`.
+/// A solution whose parts differ by more than this may hide a bottleneck that no residual shows.
+const SUSPECT_RANGE: f64 = 1e8;
+
+/// How hard to try, which depends on what there is to fall back on.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Effort {
+    /// Give up soon, and also on a solution of a suspect range: a factorisation is affordable.
+    Wary,
+    /// Give up soon.
+    Quick,
+    /// There is no other way.
+    Last,
+}
+
+impl Effort {
+    pub fn sweeps(self) -> usize {
+        if self == Self::Last { 20_000 } else { 300 }
+    }
+}
+
+/// Solves a piece's system in one direction. Its methods give `None` if the effort is not enough.
+///
+/// Sweeps read the matrix by rows either way. So the vector that a forward sweep improves is not
+/// the solution, but each node's inflow from the nodes that come after it.
 pub(super) struct Iteration<'a> {
-    moves: &'a Sparse,
-    outflow: &'a [f64],
+    piece: Piece<'a>,
+    direction: Direction,
+    /// How long a walker stays at each node of the matrix; zero outside the piece.
+    stays: Vec<f64>,
 }
 
 impl<'a> Iteration<'a> {
-    pub fn new(moves: &'a Sparse, outflow: &'a [f64]) -> Self {
-        Self { moves, outflow }
+    pub fn new(piece: Piece<'a>, direction: Direction) -> Self {
+        let mut stays = vec![0.0; piece.moves.rows()];
+        (piece.members.iter()).for_each(|&node| stays[node as usize] = piece.outflow(node).recip());
+        Self {
+            piece,
+            direction,
+            stays,
+        }
     }
 
-    /// `None` if `sweeps` are not enough, here and below.
-    pub fn solve(&self, right: &[f64], sweeps: usize) -> Result<Option<Vec<f64>>> {
+    fn members(&self) -> impl Iterator<Item = usize> {
+        self.piece.members.iter().map(|&node| node as usize)
+    }
+
+    /// The least and the most that passes through a member, given its visits.
+    fn range(&self, visits: &[f64]) -> (f64, f64) {
+        let flows = self
+            .members()
+            .zip(visits)
+            .map(|(node, visits)| visits / self.stays[node]);
+        flows.fold((f64::INFINITY, 0.0), |(least, most), flow| {
+            (flow.min(least), flow.max(most))
+        })
+    }
+
+    fn solution(&self, start: f64, right: &[f64], effort: Effort) -> Result<Option<Vec<f64>>> {
+        let (start, right) = (vec![[start]; right.len()], |node: usize| [right[node]]);
+        let Some(mut values) = self.converge(start, right, TOLERANCE, effort.sweeps())? else {
+            return Ok(None);
+        };
+        let mut solution = Vec::with_capacity(self.piece.members.len());
+        self.sweep(&mut values, right, |[value]| solution.push(value));
+        Ok(Some(solution))
+    }
+
+    pub fn solve(&self, right: &[f64], effort: Effort) -> Result<Option<Vec<f64>>> {
         // Scaled, so that the squares of tiny or huge rewards stay within range.
         let scale = right.iter().copied().fold(0.0, f64::max);
-        let scaled = |node: usize| [right[node] / scale];
-        let start = vec![[0.0]; right.len()];
-        let solution = self.converge(start, scaled, TOLERANCE, sweeps)?;
-        Ok(solution.map(|solution| solution.into_iter().map(|[x]| x * scale).collect()))
+        let mut scaled = vec![0.0; self.stays.len()];
+        (self.members().zip(right)).for_each(|(node, amount)| scaled[node] = amount / scale);
+        let solution = self.solution(0.0, &scaled, effort)?;
+        let solution =
+            solution.filter(|found| effort != Effort::Wary || self.range(found).1 < SUSPECT_RANGE);
+        Ok(solution.map(|solution| solution.into_iter().map(|value| value * scale).collect()))
     }
 
-    /// A positive solution for a right-hand side of zero.
-    pub fn balance(&self, sweeps: usize) -> Result<Option<Vec<f64>>> {
-        let start = self.outflow.iter().map(|outflow| [1.0 / outflow]).collect();
-        let solution = self.converge(start, |_| [0.0], TOLERANCE, sweeps)?;
-        Ok(solution.map(Vec::into_flattened))
+    /// A positive forward solution for a right-hand side of zero.
+    pub fn balance(&self, effort: Effort) -> Result<Option<Vec<f64>>> {
+        let is_even = |(least, most): (f64, f64)| least * SUSPECT_RANGE > most;
+        let solution = self.solution(1.0, &vec![0.0; self.stays.len()], effort)?;
+        Ok(solution.filter(|found| effort != Effort::Wary || is_even(self.range(found))))
     }
 
-    /// The diagonal of the inverse at up to [`LANES`] nodes.
-    pub fn returns(&self, nodes: &[usize], sweeps: usize) -> Result<Option<Vec<f64>>> {
-        let lanes: [usize; LANES] = from_fn(|lane| nodes[lane % nodes.len()]);
-        let units = |node| lanes.map(|own| f64::from(own == node));
-        let start = vec![[0.0; LANES]; self.outflow.len()];
-        let solution = self.converge(start, units, DIAGONAL_TOLERANCE, sweeps)?;
-        let diagonal = |solution: Vec<[f64; LANES]>| {
-            let entries = (0..nodes.len()).map(|lane| solution[nodes[lane]][lane]);
-            entries.collect()
-        };
-        Ok(solution.map(diagonal))
+    /// The diagonal of the inverse at up to [`LANES`] members, by backward solves.
+    pub fn returns(&self, places: &[usize], effort: Effort) -> Result<Option<Vec<f64>>> {
+        let nodes: [usize; LANES] =
+            from_fn(|lane| self.piece.members[places[lane % places.len()]] as usize);
+        let units = |node| nodes.map(|own| f64::from(own == node));
+        let start = vec![[0.0; LANES]; self.stays.len()];
+        let solution = self.converge(start, units, DIAGONAL_TOLERANCE, effort.sweeps())?;
+        Ok(solution.map(|found| {
+            (0..places.len())
+                .map(|lane| found[nodes[lane]][lane])
+                .collect()
+        }))
     }
 
-    /// Brings each node in turn into line with the others.
+    /// Brings each member in turn into line with the others, and reports its part of the solution.
+    /// Several lanes go backward only.
     pub fn sweep<const N: usize>(
         &self,
         values: &mut [[f64; N]],
         right: impl Fn(usize) -> [f64; N],
+        mut report: impl FnMut([f64; N]),
     ) {
-        for (node, outflow) in self.outflow.iter().enumerate() {
-            let mut sums = right(node);
-            if N == 1 {
-                sums[0] += self.moves.dot(node, values.as_flattened());
+        let moves = self.piece.moves;
+        for (node, &stay) in self.stays.iter().enumerate() {
+            // Clearing the node's own value leaves out its move to itself, which `stay` has.
+            let (mut sums, inflow) = (
+                right(node),
+                std::mem::replace(&mut values[node], [0.0; N])[0],
+            );
+            if stay == 0.0 {
+                continue;
+            } else if N == 1 && self.direction == Direction::Forward {
+                let visits = (sums[0] + inflow) * stay;
+                moves.spread(node, visits, values.as_flattened_mut());
+                values[node] = [0.0; N];
+                report([visits; N]);
+                continue;
+            } else if N == 1 {
+                sums[0] += moves.dot(node, values.as_flattened());
             } else {
-                for (next, chance) in self.moves.row(node) {
+                for (next, chance) in moves.row(node) {
                     let other = &values[next as usize];
                     (0..N).for_each(|lane| sums[lane] += chance * other[lane]);
                 }
             }
-            let stay = outflow.recip();
             values[node] = sums.map(|sum| sum * stay);
+            report(values[node]);
         }
     }
 
     /// Sets `image` to `vector` minus what a sweep makes of it: the operator that BiCGSTAB inverts.
     fn apply<const N: usize>(&self, vector: &[[f64; N]], image: &mut [[f64; N]]) {
         image.copy_from_slice(vector);
-        self.sweep(image, |_| [0.0; N]);
+        self.sweep(image, |_| [0.0; N], |_| ());
         combine(image, [-1.0; N], vector, [1.0; N]);
     }
 
@@ -104,7 +178,7 @@ impl<'a> Iteration<'a> {
                 .iter_mut()
                 .for_each(|x| *x = x.max(0.0));
             residual.copy_from_slice(&solution);
-            self.sweep(&mut residual, &right);
+            self.sweep(&mut residual, &right, |_| ());
             image.copy_from_slice(&residual);
             combine(&mut residual, [1.0; N], &solution, [-1.0; N]);
             if is_within(&residual, &solution, tolerance) {

@@ -8,9 +8,12 @@ mod block;
 mod dense;
 mod elimination;
 mod iterate;
+mod piece;
 mod traps;
+mod unwind;
 
-use self::block::Block;
+use self::block::{Block, Cache};
+use self::piece::Piece;
 use super::Sparse;
 use super::graph::Components;
 use crate::{Result, job, parallel};
@@ -27,57 +30,42 @@ enum Direction {
 enum Part {
     /// A component of one node, with its chance of not staying put.
     Single(f64),
-    Many(Box<Block>),
+    /// A component of several, with whether it is closed.
+    Many(bool, Box<Cache>),
 }
 
 /// I - Q, cut into the components that can be solved one after another.
 pub(super) struct System<'a> {
     moves: &'a Sparse,
+    leak: &'a [f64],
     pub components: Components,
     parts: Vec<Part>,
 }
 
 impl<'a> System<'a> {
-    pub fn new(moves: &'a Sparse, leak: &[f64]) -> Result<Self> {
+    pub fn new(moves: &'a Sparse, leak: &'a [f64]) -> Result<Self> {
         let components = Components::new(moves);
         job::checkpoint()?;
-        let mut place = vec![0; moves.rows()];
-        let part = |component: usize| {
-            let members = components.members(component);
-            if let [node] = *members {
-                let away = moves.row(node as usize).filter(|cell| cell.0 != node);
-                return Part::Single(away.fold(leak[node as usize], |sum, cell| sum + cell.1));
-            }
-            (0..)
-                .zip(members)
-                .for_each(|(at, &node)| place[node as usize] = at);
-            let cells = members.iter().map(|&node| moves.span(node as usize).len());
-            let mut inner = Sparse::with_capacity(cells.sum());
-            let whole = members.len() == moves.rows();
-            let cut_row = |&node: &u32| {
-                let mut lost = leak[node as usize];
-                if whole {
-                    inner.push_without(
-                        moves.columns(node as usize),
-                        moves.values(node as usize),
-                        node,
-                    );
-                    return lost;
+        let part = |component: usize| match components.members(component) {
+            members @ &[node] => Part::Single(
+                Piece {
+                    moves,
+                    leak,
+                    members,
                 }
-                let others = moves.row(node as usize).filter(|cell| cell.0 != node);
-                inner.push_row(others.filter_map(|(next, chance)| {
-                    let inside = components.of[next as usize] as usize == component;
-                    lost += if inside { 0.0 } else { chance };
-                    inside.then(|| (place[next as usize], chance))
-                }));
-                lost
-            };
-            let lost = members.iter().map(cut_row).collect();
-            Part::Many(Box::new(Block::new(inner, lost)))
+                .outflow(node),
+            ),
+            members => {
+                let leaks = members.iter().any(|&node| leak[node as usize] > 0.0);
+                let is_left =
+                    leaks || (component > 0 && components.exits(moves, component).next().is_some());
+                Part::Many(!is_left, Box::default())
+            }
         };
         let parts = (0..components.len()).map(part).collect();
         Ok(Self {
             moves,
+            leak,
             components,
             parts,
         })
@@ -85,9 +73,22 @@ impl<'a> System<'a> {
 
     /// Whether walkers stay in a component for ever.
     pub fn is_closed(&self, component: usize) -> bool {
-        match &self.parts[component] {
-            Part::Single(outflow) => *outflow == 0.0,
-            Part::Many(block) => block.is_closed(),
+        matches!(
+            self.parts[component],
+            Part::Single(0.0) | Part::Many(true, _)
+        )
+    }
+
+    fn block<'s>(&'s self, component: usize, cache: &'s Cache) -> Block<'s> {
+        Block {
+            piece: Piece {
+                moves: self.moves,
+                leak: self.leak,
+                members: self.components.members(component),
+            },
+            components: &self.components,
+            is_closed: self.is_closed(component),
+            cache,
         }
     }
 
@@ -96,12 +97,12 @@ impl<'a> System<'a> {
         let members = self.components.members(component);
         match &self.parts[component] {
             Part::Single(outflow) => vector[members[0] as usize] /= outflow,
-            Part::Many(block) => {
+            Part::Many(_, cache) => {
                 let right: Vec<f64> = members.iter().map(|&node| vector[node as usize]).collect();
                 if right.iter().any(|&value| value != 0.0) {
-                    for (&node, value) in members.iter().zip(block.solve(direction, right)?) {
-                        vector[node as usize] = value;
-                    }
+                    let solution = self.block(component, cache).solve(direction, &right)?;
+                    (members.iter().zip(solution))
+                        .for_each(|(&node, value)| vector[node as usize] = value);
                 }
             }
         }
@@ -152,8 +153,10 @@ impl<'a> System<'a> {
             let members = self.components.members(component);
             let mass: f64 = members.iter().map(|&node| arrivals[node as usize]).sum();
             match &self.parts[component] {
-                Part::Many(block) if mass > 0.0 => {
-                    for (&node, share) in members.iter().zip(block.balance()?) {
+                Part::Many(_, cache) if mass > 0.0 => {
+                    for (&node, share) in
+                        members.iter().zip(self.block(component, cache).balance()?)
+                    {
                         shares[node as usize] = mass * share;
                     }
                 }
@@ -172,12 +175,13 @@ impl<'a> System<'a> {
         let groups = asked.chunk_by(|one, other| component(one) == component(other));
         let found = parallel::map(groups, |group| {
             let part = component(&group[0]);
-            let members = self.components.members(part);
-            let place = |&asked: &usize| members.partition_point(|&node| node < nodes[asked]);
+            let place = |&asked: &usize| self.components.place[nodes[asked] as usize] as usize;
             match &self.parts[part] {
                 _ if self.is_closed(part) => Ok(vec![f64::INFINITY; group.len()]),
                 Part::Single(outflow) => Ok(vec![1.0 / outflow; group.len()]),
-                Part::Many(block) => block.returns(&Vec::from_iter(group.iter().map(place))),
+                Part::Many(_, cache) => self
+                    .block(part, cache)
+                    .returns(&Vec::from_iter(group.iter().map(place))),
             }
         })?;
         let mut returns = vec![0.0; nodes.len()];

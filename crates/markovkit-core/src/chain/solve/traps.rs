@@ -1,7 +1,8 @@
-//! Components that all but fall apart into pieces which walkers hardly ever leave.
+//! Components that all but fall apart into parts which walkers hardly ever leave.
 
-use super::iterate::Iteration;
-use super::{System, normalised};
+use super::iterate::{Effort, Iteration};
+use super::piece::{Cutout, Piece};
+use super::{Direction, System, normalised};
 use crate::chain::Sparse;
 use crate::chain::graph::Components;
 use crate::{Result, job};
@@ -12,70 +13,98 @@ const SWEEPS_PER_ROUND: usize = 5;
 /// The relative change of every weight at which the rounds stop.
 const SETTLED: f64 = 1e-12;
 
-/// Numbers the pieces that only weak moves leave, and gives each node a piece that it leads to.
-/// `None` where there is no such piece, but for the one that every closed component has.
-pub(super) fn find(moves: &Sparse, leak: &[f64], outflow: &[f64]) -> Option<Vec<u32>> {
-    let is_strong = |node: usize, chance: f64| chance >= WEAK * outflow[node];
-    let has_weak = |node: usize| {
-        let mut chances = moves.values(node).iter().chain([&leak[node]]);
-        chances.any(|&chance| chance > 0.0 && !is_strong(node, chance))
+/// Numbers the parts that only weak moves leave, and gives each member a part that it leads to.
+/// `None` where there is no such part, but for the one that every closed component has.
+pub(super) fn find(piece: Piece<'_>, is_closed: bool) -> Option<Vec<u32>> {
+    let Piece {
+        moves,
+        leak,
+        members,
+    } = piece;
+    // A row and its leak sum to 1, so most chains are cleared without adding anything up.
+    let has_small = |&node: &u32| {
+        let is_small = |chance: f64| chance > 0.0 && chance < WEAK;
+        is_small(leak[node as usize])
+            || moves
+                .values(node as usize)
+                .iter()
+                .any(|&chance| is_small(chance))
     };
-    (0..leak.len()).find(|&node| has_weak(node))?;
-    let mut strong = Sparse::with_capacity(moves.stored());
-    for node in 0..leak.len() {
-        strong.push_row(moves.row(node).filter(|cell| is_strong(node, cell.1)));
+    members.iter().find(|node| has_small(node))?;
+    let mut limits = vec![f64::INFINITY; moves.rows()];
+    members
+        .iter()
+        .for_each(|&node| limits[node as usize] = WEAK * piece.outflow(node));
+    let strong = Components::over(moves, |node, chance| chance >= limits[node]);
+    if is_closed
+        && strong
+            .members(strong.of[members[0] as usize] as usize)
+            .len()
+            == members.len()
+    {
+        return None;
     }
-    let components = Components::new(&strong);
-    let (mut pieces, mut traps) = (Vec::<u32>::new(), 0);
-    for component in 0..components.len() {
-        let leaks = |&node: &u32| is_strong(node as usize, leak[node as usize]);
-        pieces.push(match components.exits(&strong, component).next() {
-            Some((_, next)) => pieces[components.of[next as usize] as usize],
-            None if components.members(component).iter().any(leaks) => 0,
-            None => {
-                traps += 1;
-                traps - 1
-            }
+    let (mut parts, mut traps) = (Vec::<u32>::new(), 0);
+    for component in 0..strong.len() {
+        let mut nodes = strong.members(component).iter().map(|&node| node as usize);
+        let way_out = nodes.find_map(|node| {
+            let leads_out = |&(next, chance): &(u32, f64)| {
+                chance >= limits[node] && strong.of[next as usize] as usize != component
+            };
+            let is_outside = limits[node].is_infinite();
+            let onward = || {
+                moves
+                    .row(node)
+                    .find(leads_out)
+                    .map(|(next, _)| parts[strong.of[next as usize] as usize])
+            };
+            (is_outside || leak[node] >= limits[node])
+                .then_some(0)
+                .or_else(onward)
         });
+        parts.push(way_out.unwrap_or(traps));
+        traps += u32::from(way_out.is_none());
     }
-    let expected = u32::from(leak.iter().all(|&leak| leak == 0.0));
-    let piece = |&component: &u32| pieces[component as usize];
-    (traps > expected).then(|| components.of.iter().map(piece).collect())
+    let part = |&node: &u32| parts[strong.of[node as usize] as usize];
+    (traps > u32::from(is_closed)).then(|| members.iter().map(part).collect())
 }
 
 /// The stationary weights of a closed component, by aggregation: sweeps find the shape within
-/// each piece, and the small chain between the pieces finds their weights.
-pub(super) fn balance(
-    moves: &Sparse,
-    iteration: &Iteration<'_>,
-    pieces: &[u32],
-    sweeps: usize,
-) -> Result<Option<Vec<f64>>> {
-    let count = pieces.iter().max().map_or(0, |&last| last as usize + 1);
-    let piece = |node: u32| pieces[node as usize];
-    let crossings = moves.cells().filter(|cell| piece(cell.0) != piece(cell.1));
+/// each part, and the small chain between the parts finds their weights.
+pub(super) fn balance(cutout: &Cutout, parts: &[u32], effort: Effort) -> Result<Option<Vec<f64>>> {
+    let (moves, iteration) = (
+        &cutout.moves,
+        Iteration::new(cutout.piece(), Direction::Forward),
+    );
+    let count = parts.iter().max().map_or(0, |&last| last as usize + 1);
+    let part = |node: u32| parts[node as usize];
+    let crossings = moves.cells().filter(|cell| part(cell.0) != part(cell.1));
     let crossings: Vec<_> = crossings.collect();
-    let mut weights = normalised(vec![1.0; pieces.len()]);
-    for _ in 0..sweeps / SWEEPS_PER_ROUND {
-        let mut next = weights.clone();
+    let mut weights = normalised(vec![1.0; parts.len()]);
+    for _ in 0..effort.sweeps() / SWEEPS_PER_ROUND {
+        let (mut inflows, mut next) = (vec![[0.0]; weights.len()], Vec::new());
+        for (from, to, chance) in moves.cells().filter(|cell| cell.0 > cell.1) {
+            inflows[to as usize][0] += weights[from as usize] * chance;
+        }
         for _ in 0..SWEEPS_PER_ROUND {
             job::checkpoint()?;
-            iteration.sweep(next.as_chunks_mut::<1>().0, |_| [0.0]);
+            next.clear();
+            iteration.sweep(&mut inflows, |_| [0.0], |[weight]| next.push(weight));
         }
         let mut masses = vec![0.0; count];
         for (node, weight) in next.iter_mut().enumerate() {
             // A little of the old keeps sweeps from going round a cycle for ever.
             *weight += weights[node] / 16.0;
-            masses[pieces[node] as usize] += *weight;
+            masses[parts[node] as usize] += *weight;
         }
-        for (weight, &piece) in next.iter_mut().zip(pieces) {
-            *weight /= masses[piece as usize];
+        for (weight, &part) in next.iter_mut().zip(parts) {
+            *weight /= masses[part as usize];
         }
-        let flow = |&(from, to, chance)| (piece(from), piece(to), next[from as usize] * chance);
+        let flow = |&(from, to, chance)| (part(from), part(to), next[from as usize] * chance);
         let between = Sparse::from_cells(count, crossings.iter().map(flow));
         let shares = System::new(&between, &vec![0.0; count])?.long_run(&normalised(masses))?;
-        for (weight, &piece) in next.iter_mut().zip(pieces) {
-            *weight *= shares[piece as usize];
+        for (weight, &part) in next.iter_mut().zip(parts) {
+            *weight *= shares[part as usize];
         }
         let settled = |(new, old): (&f64, &f64)| (new - old).abs() <= SETTLED * new;
         if next.iter().zip(&weights).all(settled) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 
 use super::{STATES, count, paths};
-use crate::chain::{Counts, Tally};
+use crate::chain::{Counts, SmallNumbers, Tally};
 
 fn listed(counts: &Counts) -> BTreeMap<(Vec<u32>, Option<u32>), f64> {
     let mut listed = BTreeMap::new();
@@ -58,4 +58,25 @@ proptest! {
             prop_assert!((sum.linear.value - whole.linear.value).abs() < 1e-12);
         }
     }
+}
+
+#[test]
+fn small_numbers_count_as_any_sequences_do() {
+    let numbers = Vec::from_iter((0..400_000_i64).map(|step| step * step / 7 % 5));
+    // The second sequence ends where a task's part does on two threads.
+    let lengths = [1, 199_999, 3, 199_997];
+    let small = SmallNumbers::new(&numbers).unwrap().unwrap();
+    let (mut tally, codes) = (Tally::new(1), Vec::from_iter(0..small.kinds() as u32));
+    small
+        .count(lengths.into_iter(), &codes, &mut tally)
+        .unwrap();
+    let mut states = numbers.iter().map(|&number| number as u32);
+    let paths = lengths.map(|length| (states.by_ref().take(length).collect(), false));
+    let ranks = Vec::from_iter(
+        codes
+            .iter()
+            .map(|&code| if code < 5 { code } else { u32::MAX }),
+    );
+    assert_eq!(tally.finish(&ranks), count(&paths, 1));
+    assert!(SmallNumbers::new(&[-1; 100]).unwrap().is_none());
 }

@@ -45,7 +45,8 @@ fn reversible(nodes: usize, edges: &[(u32, u32, f64)]) -> (Sparse, Vec<f64>) {
 
 fn long_run(moves: &Sparse) -> Vec<f64> {
     let nodes = moves.rows();
-    let system = System::new(moves, &vec![0.0; nodes]).unwrap();
+    let no_leak = vec![0.0; nodes];
+    let system = System::new(moves, &no_leak).unwrap();
     normalised(system.long_run(&vec![1.0; nodes]).unwrap())
 }
 
@@ -108,7 +109,29 @@ proptest! {
 fn iteration_and_both_factorisations_match_the_inverse() {
     for (nodes, cells) in [
         (700, tangle(700, 3, 1)),
-        (290, tangle(290, 3, 2)),
+        (120, tangle(120, 3, 2)),
+        (200, tangle(200, 2000, 2)),
+        // One large component among small ones, and two that are each under half.
+        (
+            700,
+            tangle(700, 3, 7)
+                .into_iter()
+                .filter(|cell| cell.0 % 50 != 0)
+                .collect(),
+        ),
+        (
+            700,
+            tangle(700, 6, 8)
+                .into_iter()
+                .filter(|cell| cell.0 / 300 <= cell.1 / 300)
+                .collect(),
+        ),
+        (
+            600,
+            Vec::from_iter((0..600_u32).flat_map(|node| {
+                (node.saturating_sub(3)..600.min(node + 5)).map(move |next| (node, next, 1.0))
+            })),
+        ),
         (900, tangle(900, 0, 3)),
         (1024, reversible(1024, &grid(32)).0.cells().collect()),
     ] {
@@ -172,4 +195,18 @@ fn tiny_probabilities_keep_their_digits() {
     let transitions = [1.0 - 1e-12, 1e-12, 3e-17, 1.0];
     let shares = stationary(&Sparse::from_dense(&transitions, 2), &[0.5, 0.5]).unwrap();
     assert_close(&shares, &[3e-5 / (1.0 + 3e-5), 1.0 / (1.0 + 3e-5)], 1e-14);
+}
+
+#[test]
+fn a_barrier_of_many_likely_steps_is_not_taken_for_convergence() {
+    // Two dense wells, joined by a ridge whose every step down is a thousand times its step up.
+    let mut edges = tangle(200, 20, 9);
+    let heavier = tangle(200, 20, 10).into_iter();
+    edges.extend(heavier.map(|(from, to, weight)| (from + 200, to + 200, 5.0 * weight)));
+    let ridge = [0, 400, 401, 402, 403, 404, 405, 406, 407, 200];
+    for (step, pair) in (0..).zip(ridge.windows(2)) {
+        edges.push((pair[0], pair[1], 1e-3_f64.powi(5 - i32::abs(step - 4))));
+    }
+    let (moves, expected) = reversible(408, &edges);
+    assert_close(&long_run(&moves), &expected, 1e-9);
 }

@@ -4,7 +4,8 @@ use markovkit_core::parallel::pipeline;
 use markovkit_io::{Batch, Labels, NO_LABEL, NO_TIME, Times, is_missing};
 
 use super::event::{Events, Key};
-use super::router::{Collector, Follower, Router};
+use super::follow::{Crediting, Follower, Keeping};
+use super::router::Router;
 use super::select::from_plain;
 use super::sink::Sink;
 use super::spill::{RUN, Spill};
@@ -48,10 +49,13 @@ impl Pass<'_> {
         let mut must_sort = false;
         loop {
             let (mut sink, was_sorted) = (fresh(), must_sort);
-            let (keeps, goals) = (matches!(sink, Sink::Keep(_)), &self.cuts.goals);
+            let goals = &self.cuts.goals;
             let routed = match &mut sink {
-                Sink::Count(tally) if goals.is_empty() => self.route(tally, keeps, &mut must_sort),
-                sink => self.route(Collector::new(sink, goals), keeps, &mut must_sort),
+                Sink::Count(tally) if goals.is_empty() => self.route(tally, false, &mut must_sort),
+                Sink::Count(tally) => {
+                    self.route(Crediting::new(tally, goals), false, &mut must_sort)
+                }
+                Sink::Keep(kept) => self.route(Keeping::new(kept, goals), true, &mut must_sort),
             };
             if must_sort == was_sorted {
                 let has_ids =

@@ -5,6 +5,7 @@ mod columns;
 mod detect;
 mod event;
 mod events;
+mod follow;
 mod lines;
 mod matrix;
 mod naming;

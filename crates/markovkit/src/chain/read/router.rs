@@ -1,104 +1,13 @@
 //! Sends each event to its visitor's open session.
 
-use markovkit_core::chain::{Position, Tally};
 use markovkit_io::NO_LABEL;
 
 use super::event::{Event, Events, Key};
+use super::follow::Follower;
 use super::select::Gap;
-use super::sink::{Origin, Outcome, Sink};
 
 /// Events whose visitors are fetched from memory together, before the first of them is needed.
 const LOOK_AHEAD: usize = 128;
-
-/// Does something with the events of a session as they come.
-pub(crate) trait Follower: Send {
-    /// What it must remember of a session that may yet go on.
-    type Open: Default + Send;
-
-    fn begin(&mut self, event: &Event) -> Self::Open;
-    fn step(&mut self, open: &mut Self::Open, event: &Event);
-    fn end(&mut self, open: Self::Open);
-
-    /// The states that open sessions hold in memory.
-    fn held(&self) -> usize {
-        0
-    }
-}
-
-/// Without a goal, moves are counted at once and forgotten.
-impl Follower for &mut Tally {
-    type Open = Position;
-
-    #[inline]
-    fn begin(&mut self, event: &Event) -> Position {
-        self.enter(event.state, 1.0)
-    }
-
-    #[inline]
-    fn step(&mut self, open: &mut Position, event: &Event) {
-        *open = self.advance(*open, event.state, 1.0);
-    }
-
-    #[inline]
-    fn end(&mut self, open: Position) {
-        self.ending(open).exits += 1.0;
-    }
-}
-
-/// Holds each session until it ends, to credit all its states or to keep it.
-pub(crate) struct Collector<'a> {
-    sink: &'a mut Sink,
-    goals: &'a [u32],
-    held: usize,
-}
-
-impl<'a> Collector<'a> {
-    pub fn new(sink: &'a mut Sink, goals: &'a [u32]) -> Self {
-        Self {
-            sink,
-            goals,
-            held: 0,
-        }
-    }
-}
-
-impl Follower for Collector<'_> {
-    type Open = (Vec<u32>, Origin);
-
-    fn begin(&mut self, event: &Event) -> Self::Open {
-        let mut open = Self::Open::default();
-        self.step(&mut open, event);
-        open
-    }
-
-    #[inline]
-    fn step(&mut self, (path, origin): &mut Self::Open, event: &Event) {
-        if path.is_empty() {
-            (origin.row, origin.time) = (event.detail, event.time);
-        }
-        path.push(event.state);
-        self.held += 1;
-        if self.goals.contains(&event.state) {
-            (self.sink).add(
-                path,
-                Outcome::at_goal(1.0, f64::from_bits(event.detail)),
-                *origin,
-            );
-            self.held -= std::mem::take(path).len();
-        }
-    }
-
-    fn end(&mut self, (path, origin): Self::Open) {
-        if !path.is_empty() {
-            self.sink.add(&path, Outcome::LEFT, origin);
-            self.held -= path.len();
-        }
-    }
-
-    fn held(&self) -> usize {
-        self.held
-    }
-}
 
 #[derive(Default)]
 struct Visitor<Open> {
@@ -138,7 +47,7 @@ impl<F: Follower> Router<F> {
 
     /// Roughly the bytes that open sessions take.
     pub fn memory(&self) -> usize {
-        size_of_val(&self.slots[..]) + self.follower.held() * 2 * size_of::<u32>()
+        size_of_val(&self.slots[..]) + self.follower.memory()
     }
 
     fn vacant() -> Visitor<F::Open> {
@@ -156,13 +65,20 @@ impl<F: Follower> Router<F> {
     /// The slot of `key`, or the vacant one that it would take.
     #[inline]
     fn find(&self, key: Key) -> usize {
-        let mut place = self.home(key);
-        while self.slots[place].key != key && self.slots[place].state != NO_LABEL {
-            place = if place + 1 == self.slots.len() {
+        let next = |place: usize| {
+            if place + 1 == self.slots.len() {
                 0
             } else {
                 place + 1
-            };
+            }
+        };
+        let is_other =
+            |place: usize| (self.slots[place].key != key) & (self.slots[place].state != NO_LABEL);
+        // The first step is taken too often, and too rarely, for a branch to predict.
+        let home = self.home(key);
+        let mut place = std::hint::select_unpredictable(is_other(home), next(home), home);
+        while is_other(place) {
+            place = next(place);
         }
         place
     }
@@ -190,7 +106,11 @@ impl<F: Follower> Router<F> {
             .zip((0..).step_by(LOOK_AHEAD))
         {
             self.make_room();
-            let fetch = |seen: u32, &key: &Key| seen ^ self.slots[self.home(key)].state;
+            let fetch = |seen: u32, &key: &Key| {
+                let home = self.home(key);
+                seen ^ self.slots[home].key.0[0] as u32
+                    ^ self.slots[(home + 1).min(self.slots.len() - 1)].state
+            };
             std::hint::black_box(keys.iter().fold(0, fetch));
             if !(first..first + keys.len()).all(|index| self.follow(&events.get(index))) {
                 return false;

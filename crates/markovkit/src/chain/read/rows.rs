@@ -4,7 +4,7 @@ use markovkit_core::chain::Credit;
 use markovkit_io::Batch;
 
 use super::lines::{Sample, Separator, header_rows};
-use super::sink::{Outcome, Sequences, Sink};
+use super::sink::{Outcome, Outcomes, Sink};
 use super::{Layout, Losses, Pass, Read, amounts};
 use crate::Result;
 
@@ -36,7 +36,7 @@ impl Pass<'_> {
         })
     }
 
-    fn sequences(&self, batch: &Batch, separator: Separator) -> Result<(Sequences, Losses)> {
+    fn sequences(&self, batch: &Batch, separator: Separator) -> Result<(Outcomes, Losses)> {
         let (mut header, mut losses) = (0, Losses::default());
         let cells = if self.recipe.layout == Layout::Wide {
             self.wide_cells(batch)?
@@ -65,22 +65,22 @@ impl Pass<'_> {
         };
         losses.add(HEADER, header as u64);
         let (in_segment, outcome) = (self.segment.filter(batch)?, self.outcomes(batch)?);
-        let (mut sequences, mut start) = (Sequences::default(), 0);
+        let (mut found, mut start) = (Outcomes::default(), 0);
         for (row, end) in (header..).zip(cells.ends) {
             let states = &cells.states[std::mem::replace(&mut start, end)..end];
             if !in_segment(row) {
                 losses.add("a value outside the segment", 1);
                 continue;
             }
-            let (outcome, before) = (outcome(row)?, sequences.len());
+            let (outcome, before) = (outcome(row)?, found.sequences.len());
             if outcome.weight() == 0.0 {
                 losses.add("a count of zero", 1);
                 continue;
             }
-            sequences.push_row(states, outcome, row, &self.cuts);
-            losses.add("no state", u64::from(sequences.len() == before));
+            found.push_row(states, outcome, row, &self.cuts);
+            losses.add("no state", u64::from(found.sequences.len() == before));
         }
-        Ok((sequences, losses))
+        Ok((found, losses))
     }
 
     fn wide_cells(&self, batch: &Batch) -> Result<Cells> {

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use markovkit_core::chain::Position;
+use markovkit_core::chain::{Position, SmallNumbers};
 use markovkit_core::parallel::pipeline;
 use markovkit_io::{Batch, NO_LABEL};
 
-use super::sink::{Cuts, Outcome, Sequences, Sink};
+use super::sink::{Cuts, Outcome, Outcomes, Sink};
 use super::vocabulary::Vocabulary;
 use super::{Losses, Pass, Read};
 use crate::data::Intake;
@@ -39,7 +39,7 @@ impl<'a> Series<'a> {
 
     fn extend(&mut self, mut states: &[u32]) {
         match &mut self.sink {
-            Sink::Count(tally) if self.cuts.goals.is_empty() && !self.cuts.collapse_repeats => {
+            Sink::Count(tally) if self.cuts.are_none() => {
                 while let Some((&first, rest)) = states.split_first() {
                     states = rest;
                     if first == NO_LABEL {
@@ -68,7 +68,7 @@ impl<'a> Series<'a> {
     fn end(&mut self) {
         self.extend(&[NO_LABEL]);
         if !self.pending.is_empty() {
-            let mut sequences = Sequences::default();
+            let mut sequences = Outcomes::default();
             sequences.push_row(&self.pending, Outcome::LEFT, self.number, self.cuts);
             self.sink.add_all(&sequences, 0);
             self.pending.clear();
@@ -111,7 +111,7 @@ pub(crate) fn read_array(
     array: &Array<'_>,
     vocabulary: &Vocabulary,
     cuts: &Cuts,
-    sink: Sink,
+    mut sink: Sink,
 ) -> Result<Read> {
     let (rows, width) = (array.rows()?, array.width);
     let mut lengths: Box<dyn Iterator<Item = usize> + Send> = match array.lengths {
@@ -124,6 +124,22 @@ pub(crate) fn read_array(
         None if width > 1 => Box::new(std::iter::repeat_n(width, rows)),
         None => Box::new(std::iter::once(rows)),
     };
+    let mut intake = Intake {
+        rows: rows as u64,
+        ..Intake::default()
+    };
+    if let (Cells::Integers(integers), Sink::Count(tally)) = (array.cells, &mut sink)
+        && tally.order() == 1
+        && cuts.are_none()
+        && let Some(numbers) = SmallNumbers::new(integers)?
+    {
+        numbers.count(lengths, &vocabulary.numbers_below(numbers.kinds()), tally)?;
+        return Ok(Read {
+            sink,
+            intake,
+            visitors: None,
+        });
+    }
     let known = match array.cells {
         Cells::Labels { labels, .. } => vocabulary.encode(labels.iter().map(String::as_str)),
         _ => Vec::new(),
@@ -168,10 +184,7 @@ pub(crate) fn read_array(
         };
         Ok((empty_cells(&states), states))
     };
-    let mut intake = Intake {
-        rows: rows as u64,
-        ..Intake::default()
-    };
+
     let (mut series, mut left) = (Series::new(sink, cuts), lengths.next());
     let follow = |(): &mut (), (empty, states): (u64, Vec<u32>)| {
         intake.leave_out("no state", if width == 1 { empty } else { 0 });

@@ -52,7 +52,7 @@ pub(crate) struct Origin {
 pub(crate) struct Sequences {
     states: Vec<u32>,
     ends: Vec<usize>,
-    pub outcomes: Vec<Outcome>,
+
     pub origins: Vec<Origin>,
 }
 
@@ -66,10 +66,28 @@ impl Sequences {
         &self.states[start..self.ends[index]]
     }
 
-    fn close(&mut self, outcome: Outcome, origin: Origin) {
+    pub fn push(&mut self, states: &[u32], origin: Origin) {
+        self.states.extend_from_slice(states);
+        self.close(origin);
+    }
+
+    fn close(&mut self, origin: Origin) {
         self.ends.push(self.states.len());
-        self.outcomes.push(outcome);
         self.origins.push(origin);
+    }
+}
+
+/// Sequences, each with how often it was seen and how it ended.
+#[derive(Default)]
+pub(crate) struct Outcomes {
+    pub sequences: Sequences,
+    outcomes: Vec<Outcome>,
+}
+
+impl Outcomes {
+    fn close(&mut self, outcome: Outcome, origin: Origin) {
+        self.sequences.close(origin);
+        self.outcomes.push(outcome);
     }
 
     /// Adds what one row holds, cut after each goal and at each empty cell between two states.
@@ -82,7 +100,7 @@ impl Sequences {
             .iter()
             .rposition(|&cell| cell != NO_LABEL)
             .map_or(0, |last| last + 1)];
-        let (mut previous, mut start) = (NO_LABEL, self.states.len());
+        let (mut previous, mut start) = (NO_LABEL, self.sequences.states.len());
         for &state in cells {
             if state == std::mem::replace(&mut previous, state) && cuts.collapse_repeats {
                 continue;
@@ -93,17 +111,19 @@ impl Sequences {
                     ..Outcome::default()
                 }
             } else {
-                self.states.push(state);
+                self.sequences.states.push(state);
                 if !cuts.goals.contains(&state) {
                     continue;
                 }
                 Outcome::at_goal(outcome.weight(), outcome.weight())
             };
-            if self.states.len() > std::mem::replace(&mut start, self.states.len()) {
+            if self.sequences.states.len()
+                > std::mem::replace(&mut start, self.sequences.states.len())
+            {
                 self.close(ending, origin);
             }
         }
-        if self.states.len() > start {
+        if self.sequences.states.len() > start {
             self.close(outcome, origin);
         }
     }
@@ -115,36 +135,43 @@ pub(crate) struct Cuts {
     pub collapse_repeats: bool,
 }
 
+impl Cuts {
+    pub fn are_none(&self) -> bool {
+        self.goals.is_empty() && !self.collapse_repeats
+    }
+}
+
 pub(crate) enum Sink {
     Count(Tally),
     Keep(Sequences),
 }
 
 impl Sink {
-    #[inline]
-    pub fn add(&mut self, states: &[u32], outcome: Outcome, origin: Origin) {
-        match self {
-            Self::Count(tally) => {
-                if let Some(end) = tally.follow(states, outcome.weight()) {
+    /// Adds the sequences of a batch that begins at row `first_row`.
+    pub fn add_all(&mut self, batch: &Outcomes, first_row: u64) {
+        for (index, outcome) in batch.outcomes.iter().enumerate() {
+            let (states, origin) = (
+                batch.sequences.states(index),
+                batch.sequences.origins[index],
+            );
+            match self {
+                Self::Keep(kept) => kept.push(
+                    states,
+                    Origin {
+                        row: origin.row + first_row,
+                        ..origin
+                    },
+                ),
+                Self::Count(tally) => {
+                    let Some(end) = tally.follow(states, outcome.weight()) else {
+                        continue;
+                    };
                     tally.ending(end).exits += outcome.exits;
                     if outcome.converted.conversions > 0.0 {
                         tally.convert(states, outcome.at_goal, outcome.converted);
                     }
                 }
             }
-            Self::Keep(kept) => {
-                kept.states.extend_from_slice(states);
-                kept.close(outcome, origin);
-            }
-        }
-    }
-
-    /// Adds the sequences of a batch that begins at row `first_row`.
-    pub fn add_all(&mut self, sequences: &Sequences, first_row: u64) {
-        for index in 0..sequences.len() {
-            let mut origin = sequences.origins[index];
-            origin.row += first_row;
-            self.add(sequences.states(index), sequences.outcomes[index], origin);
         }
     }
 }

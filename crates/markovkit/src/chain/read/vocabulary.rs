@@ -123,8 +123,12 @@ impl Vocabulary {
     pub fn small_numbers(&self, numbers: impl ExactSizeIterator<Item = u64>) -> Option<Vec<u32>> {
         let count = numbers.len() as u64;
         let bound = numbers.fold(0, |bits, number| bits | number);
-        let labels = (bound < count)
-            .then(|| Vec::from_iter((0..=bound).map(|number| number.to_string())))?;
-        Some(self.encode(labels.iter().map(String::as_str)))
+        (bound < count).then(|| self.numbers_below(bound as usize + 1))
+    }
+
+    /// The codes of 0, 1, 2... up to `end`.
+    pub fn numbers_below(&self, end: usize) -> Vec<u32> {
+        let labels = Vec::from_iter((0..end).map(|number| number.to_string()));
+        self.encode(labels.iter().map(String::as_str))
     }
 }

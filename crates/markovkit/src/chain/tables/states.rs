@@ -39,7 +39,12 @@ fn entry_rates(chain: &Chain) -> (Vec<f64>, f64) {
 }
 
 fn exit_rates(chain: &Chain) -> Vec<f64> {
-    let (exits, outcomes) = endings(chain);
+    let none = || (vec![0.0; chain.states.len()], vec![0.0; chain.states.len()]);
+    let (exits, outcomes) = if chain.sequences() > 0.0 {
+        endings(chain)
+    } else {
+        none()
+    };
     let mut rates = Vec::from_iter(
         exits
             .iter()
