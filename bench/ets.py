@@ -67,6 +67,17 @@ def race_on_m3(bench: Bench, name: str, stride: int) -> None:
     bench.record(name, seconds, {"statsforecast": sum(peer_seconds)})
 
 
+def race_on_aicc(bench: Bench, name: str) -> None:
+    """Both sides choose one model by AICc, and ours must be as good for 95% of the series."""
+    m3 = [(history, group.period) for group in groups("M3") for history in group.histories[::10]]
+    bench.race(
+        name,
+        lambda: [mk.ETS.fit(values, model="aicc", season=period).aicc for values, period in m3],
+        {"statsforecast": lambda: [AutoETS(period).fit(y).model_["aicc"] for y, period in m3]},
+        lambda own, peer: np.mean(np.array(own) <= np.array(peer) + 0.1) >= 0.95,
+    )
+
+
 def run(bench: Bench) -> None:
     bench.heading("Forecasting")
     for count in (30, 300, 10_000):
@@ -79,3 +90,5 @@ def run(bench: Bench) -> None:
         if bench.wants(name):
             race_on_m3(bench, name, stride)
     bench.mean()
+    bench.heading("Choosing one model by AICc")
+    race_on_aicc(bench, "aicc, on a tenth of M3, series by series")

@@ -131,7 +131,9 @@ def test_transactions_are_gathered_as_pandas_does(every, rule, aggregate):
 def test_a_partial_month_is_left_out_and_counted():
     data = frame(pd.date_range("2021-01-20", "2023-06-10"))
     with pytest.warns(mk.ModelWarning, match="22 rows"):
-        forecasts = mk.ETS.fit(data, every="month").predict()
+        model = mk.ETS.fit(data, every="month")
+    with pytest.warns(mk.ModelWarning, match="22 rows"):
+        forecasts = model.predict(data)
     whole = mk.ETS.fit(data[12:-10], every="month").predict()
     assert forecasts["time"][0] == np.datetime64("2023-06-01")
     assert forecasts["forecast"][0] == whole["forecast"][0]

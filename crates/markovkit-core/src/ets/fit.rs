@@ -139,7 +139,7 @@ fn estimate(
             )
         });
     }
-    notes.push(Note::Short);
+    *notes = vec![Note::Short];
     let fixed = Fixed {
         alpha: fixed.alpha,
         ..Fixed::default()

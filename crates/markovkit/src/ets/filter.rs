@@ -3,7 +3,6 @@
 use markovkit_core::ets::Step;
 use markovkit_core::parallel;
 
-use super::fit::PARTIAL;
 use super::history::{Histories, History, unanswered};
 use super::predict::{STEPS_PER_TASK, Stretch, times};
 use super::{Ets, runs};
@@ -30,19 +29,11 @@ pub(super) fn filter(model: &Ets, data: &Data<'_>) -> Result<Table> {
     );
     let by_period = model.gathering.aggregate.is_some() && series.times.is_some();
     let row_size = width * PARTS.len();
-    let mut intake = series.intake.clone();
     let mut stretches = Vec::new();
     for sequence in (0..sequences.len()).filter(|_| by_period) {
         let mut layouts =
             (0..width).filter_map(|column| histories.get(sequence * width + column).ok()?.ok());
         let layout = layouts.next().map(|history| history.layout);
-        let used = layout
-            .as_ref()
-            .map_or(usize::MAX, |layout| layout.rows.len());
-        intake.leave_out(
-            PARTIAL,
-            sequences.range(sequence).len().saturating_sub(used) as u64,
-        );
         let (calendar, steps) = layout.map_or((None, 0), |layout| (layout.calendar, layout.steps));
         stretches.push(Stretch {
             calendar,
@@ -105,7 +96,7 @@ pub(super) fn filter(model: &Ets, data: &Data<'_>) -> Result<Table> {
     Ok(ids
         .beside(times(&series.reading, &stretches)?)
         .beside(table)
-        .account(&intake))
+        .account(&histories.grid.intake()))
 }
 
 /// Calls `write` with each row of the result, counted within the sequence, and its step.
@@ -170,10 +161,9 @@ pub(super) fn score(model: &Ets, data: &Data<'_>) -> Result<Table> {
         .numbers("per_step", per_step)
         .integers("unseen", vec![0; count])
         .warn(unanswered(&reasons, count)?);
-    Ok(match histories.column_names()[..] {
-        [_] => series.per_sequence(table),
-        ref names => super::keys(&series.ids, Table::new(), names, 0..count)
-            .beside(table)
-            .account(&series.intake),
-    })
+    let keys = match histories.column_names()[..] {
+        [_] => series.ids.each(),
+        ref names => super::keys(&series.ids, Table::new(), names, 0..count),
+    };
+    Ok(keys.beside(table).account(&histories.grid.intake()))
 }

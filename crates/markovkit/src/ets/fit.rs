@@ -14,9 +14,6 @@ use crate::{Data, Error, Reading, Result};
 /// The values that one task fits: a few milliseconds of work.
 const VALUES_PER_TASK: usize = 1000;
 
-/// The reason under which rows are counted that `every` has no use for.
-pub(super) const PARTIAL: &str = "a date in a period that the data covers only in part";
-
 impl Ets {
     /// Fits a model to each series of `data`: to each column, for each id.
     ///
@@ -42,16 +39,12 @@ impl Ets {
         );
         let parts = parallel::split_mut(&mut entries, tasks.clone().map(|run| run.len()));
         let done = AtomicU64::new(0);
-        let left_out = parallel::map(tasks.zip(parts), |(run, entries)| {
-            let mut left_out = 0;
+        parallel::map(tasks.zip(parts), |(run, entries)| {
             for (index, entry) in run.clone().zip(entries) {
                 let (sequence, column) = (index / width, index % width);
-                let fitted = grid.layout(sequence, None).and_then(|(layout, _)| {
-                    if column == 0 {
-                        left_out += sequences.range(sequence).len() - layout.rows.len();
-                    }
-                    fit_one(&grid, &layout, column, &settings, options)
-                });
+                let fitted = grid
+                    .layout(sequence, None)
+                    .and_then(|(layout, _)| fit_one(&grid, &layout, column, &settings, options));
                 match fitted {
                     Ok(fitted) => *entry = fitted,
                     Err(error) if count == 1 => return Err(error),
@@ -64,16 +57,14 @@ impl Ets {
                 before + run.len() as u64,
                 Some(count as u64),
             );
-            Ok(left_out as u64)
+            Ok(())
         })?;
 
-        let mut intake = series.intake.clone();
-        intake.leave_out(PARTIAL, left_out.iter().sum());
         let model = Self {
             model: Some(options.model),
             reading: in_latest_zone(&grid),
             gathering: gathering.clone(),
-            intake,
+            intake: grid.intake(),
             ids: series.ids.clone(),
             entries,
         };

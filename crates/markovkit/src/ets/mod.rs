@@ -19,6 +19,7 @@ mod history;
 mod options;
 mod predict;
 mod simulate;
+mod status;
 mod summary;
 mod tables;
 mod time;
@@ -132,11 +133,11 @@ impl Verbs for Ets {
     }
 
     fn quality(&self) -> Quality {
-        summary::quality(self)
+        status::quality(self)
     }
 
     fn warnings(&self) -> Vec<String> {
-        summary::warnings(self)
+        status::warnings(self)
     }
 
     fn summary(&self) -> Result<Summary> {

@@ -111,7 +111,8 @@ pub(super) fn predict(
                 histories.grid.series,
                 times(&in_latest_zone(&histories.grid), &stretches)?,
             );
-            keys(&series.ids, times, &histories.column_names(), rows).account(&series.intake)
+            keys(&series.ids, times, &histories.column_names(), rows)
+                .account(&histories.grid.intake())
         }
     };
     let block = Block::new(numbers, levels.width());

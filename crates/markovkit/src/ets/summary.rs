@@ -2,63 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use markovkit_core::ets::{Backtest, Effect, Fit, Form, Method, Note, Role, Trend};
+use markovkit_core::ets::{Backtest, Effect, Fit, Form, Role, Trend};
 
 use super::Ets;
-use super::tables::{MEASURES, each_fit, main_parameters, member_name, note, status};
+use super::status::{note, status};
+use super::tables::{MEASURES, each_fit, main_parameters, member_name};
 use crate::table::{grouped, number, plural};
-use crate::{Quality, Result, Summary, Table};
+use crate::{Result, Summary, Table};
 
 /// The rows that a summary shows of a table with one for each series.
 const SHOWN: usize = 10;
-
-/// Sums over the series, which are independent. A single combination among them leaves none.
-pub(super) fn quality(model: &Ets) -> Quality {
-    let fits = || model.entries.iter().filter_map(|entry| entry.fit.as_ref());
-    let totals = fits().try_fold([0.0; 3], |[log_likelihood, aic, bic], fit| {
-        let own = fit.unpack().criteria()?;
-        Some([
-            log_likelihood + own.log_likelihood,
-            aic + own.aic,
-            bic + own.bic,
-        ])
-    });
-    let converged = fits().all(|fit| fit.notes().all(|note| note != Note::NotConverged));
-    Quality {
-        log_likelihood: totals.map(|totals| totals[0]),
-        aic: totals.map(|totals| totals[1]),
-        bic: totals.map(|totals| totals[2]),
-        converged: model.model.map(|_| converged),
-    }
-}
-
-pub(super) fn warnings(model: &Ets) -> Vec<String> {
-    let having = |wanted| {
-        (0..model.entries.len()).filter(move |&index| status(&model.entries[index]) == wanted)
-    };
-    let count = |wanted| plural(having(wanted).count() as u64, "series");
-    let mut warnings = Vec::from_iter(model.intake.losses());
-    if let Some(first) = having("failed").next() {
-        warnings.push(format!(
-            "{} could not be fitted. The first is {}.",
-            count("failed"),
-            model.failure(first)
-        ));
-    }
-    if having("not converged").next().is_some() {
-        warnings.push(format!(
-            "The search ran out of iterations for {}.",
-            count("not converged")
-        ));
-    }
-    // `auto` promises no particular model, so a simpler one is no surprise there.
-    let is_named = model.model.is_some_and(|asked| asked.0 != Method::Auto);
-    if let Some(first) = having("simplified").next().filter(|_| is_named) {
-        let (count, reason) = (count("simplified"), note(&model.entries[first]));
-        warnings.push(format!("A simpler model was fitted to {count}: {reason}."));
-    }
-    warnings
-}
 
 pub(super) fn summary(model: &Ets) -> Result<Summary> {
     let only = model.entries[0]

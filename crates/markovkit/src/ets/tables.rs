@@ -1,11 +1,10 @@
 //! The named tables of a model.
 
-use markovkit_core::ets::{
-    Accuracy, Backtest, Criteria, Fit, Form, Member, Note, Quantity, Role, Trend,
-};
+use markovkit_core::ets::{Accuracy, Backtest, Criteria, Fit, Form, Member, Quantity, Role, Trend};
 use markovkit_core::job;
 
-use super::{Entry, Ets};
+use super::Ets;
+use super::status::{note, status};
 use crate::labels::Interner;
 use crate::{Result, Table};
 
@@ -37,29 +36,6 @@ pub(super) fn each_fit(model: &Ets, mut visit: impl FnMut(usize, &Fit)) -> Resul
         entry.fit.iter().for_each(|fit| visit(index, &fit.unpack()));
     }
     Ok(())
-}
-
-/// `ok`, `simplified`, `not converged` or `failed`.
-pub(super) fn status(entry: &Entry) -> &'static str {
-    match entry.fit.as_ref().map(|fit| fit.notes().max()) {
-        None => "failed",
-        Some(None) => "ok",
-        Some(Some(Note::NotConverged)) => "not converged",
-        Some(Some(_)) => "simplified",
-    }
-}
-
-/// The reason for a status other than `ok`.
-pub(super) fn note(entry: &Entry) -> String {
-    let notes = entry
-        .fit
-        .iter()
-        .flat_map(|fit| fit.notes())
-        .map(|note| note.to_string());
-    notes
-        .chain(entry.failure.as_deref().map(String::from))
-        .collect::<Vec<_>>()
-        .join("; ")
 }
 
 /// A form's code, or `combination`.

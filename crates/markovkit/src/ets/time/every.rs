@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::calendar::{Calendar, MonthDay, Seconds, Start, Step, month};
+use super::calendar::{Calendar, MonthDay, Seconds, Start, Step};
 use super::clock::Moment;
 use super::{DAY, HOUR, SECOND, WEEK};
 use crate::{Error, Result};
@@ -127,39 +127,5 @@ impl Every {
             start,
             step: self.step,
         })
-    }
-}
-
-impl Calendar {
-    /// The period of an [`Every`] that holds `moment`, and how much of it has passed by then.
-    pub(super) fn period(&self, moment: Moment) -> (i64, f64) {
-        let divide = |distance: i64, length: i64| {
-            (
-                distance.div_euclid(length),
-                distance.rem_euclid(length) as f64 / length as f64,
-            )
-        };
-        match (self.start, self.step, moment) {
-            (Start::Number(start), Step::Number(step), Moment::Number(number)) => {
-                // The nudge keeps 0.3 out of the period that ends at three times 0.1.
-                let steps = ((number - start) / step + 1e-9).clamp(-1e15, 1e15);
-                (steps.floor() as i64, steps - steps.floor())
-            }
-            (Start::Date(start), Step::Elapsed(length), Moment::Date { utc, .. }) => {
-                divide(utc - start, length.0)
-            }
-            (Start::Date(start), Step::Wall(length), Moment::Date { wall, .. }) => {
-                divide(wall - start, length.0)
-            }
-            (Start::Date(start), Step::Months { count, .. }, Moment::Date { wall, .. }) => {
-                let period = (month(wall) - month(start)).div_euclid(count.into());
-                let ends = self.date(period).zip(self.date(period + 1));
-                (
-                    period,
-                    ends.map_or(0.0, |(from, until)| divide(wall - from, until - from).1),
-                )
-            }
-            _ => (0, 0.0),
-        }
     }
 }

@@ -1,7 +1,6 @@
 //! Lays a table's rows out on each series' steps.
 
-use std::collections::BTreeMap;
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 use markovkit_core::ets::MAX_STEPS;
 use markovkit_core::parallel;
@@ -10,7 +9,9 @@ use markovkit_io::Times;
 use super::DAY;
 use super::calendar::{Calendar, Seconds, Step};
 use super::clock::{Clock, Moment};
+use super::periods::Periods;
 use super::spacing::{Spacing, positions};
+use crate::data::Intake;
 use crate::ets::options::{Absent, Aggregate, Gathering};
 use crate::series::Series;
 use crate::table::grouped;
@@ -24,8 +25,8 @@ pub(in crate::ets) struct Grid<'a> {
     pub series: &'a Series<'a>,
     pub clock: Clock,
     gathering: &'a Gathering,
-    /// The periods of `every`, and those of them that the data covers in full.
-    periods: Option<(Calendar, RangeInclusive<i64>)>,
+    /// With `every`, its periods are the steps.
+    periods: Option<Periods>,
     /// Each sequence's own spacing and the table's commonest, where they are needed.
     spacings: Vec<Option<Spacing>>,
     commonest: Option<Spacing>,
@@ -66,7 +67,11 @@ impl<'a> Grid<'a> {
         };
         if let Some(every) = &gathering.every {
             let calendar = every.calendar(grid.clock.moment(times, 0))?;
-            grid.periods = Some((calendar, grid.whole_periods(&calendar)));
+            let batches = crate::ets::runs(series.rows().len(), BATCH);
+            grid.periods = Some(match gathering.is_total() {
+                true => Periods::whole(calendar, batches, |row| grid.clock.moment(times, row))?,
+                false => Periods::all(calendar),
+            });
             return Ok(grid);
         }
         let spacings = parallel::map(sequences.batches(BATCH), |batch| {
@@ -114,28 +119,15 @@ impl<'a> Grid<'a> {
         times.map_or_else(String::new, |times| self.clock.describe(times, row))
     }
 
-    /// A total over part of a period would pass for a slump. The first and the last period are
-    /// partial if the table's rows reach clearly less far into them than into any other.
-    fn whole_periods(&self, calendar: &Calendar) -> RangeInclusive<i64> {
-        const CLEARLY: f64 = 0.05;
-        let mut reaches: BTreeMap<i64, (f64, f64)> = BTreeMap::new();
-        let rows = if self.gathering.is_total() {
-            self.series.rows().len()
-        } else {
-            0
-        };
-        for (period, passed) in self.moments(0..rows).map(|moment| calendar.period(moment)) {
-            let (from, until) = reaches.entry(period).or_insert((passed, passed));
-            (*from, *until) = (from.min(passed), until.max(passed));
-        }
-        match (reaches.pop_first(), reaches.pop_last()) {
-            (Some((first, (from, _))), Some((last, (_, until)))) if !reaches.is_empty() => {
-                let starts_late = reaches.values().all(|other| from > other.0 + CLEARLY);
-                let ends_early = reaches.values().all(|other| until < other.1 - CLEARLY);
-                first + i64::from(starts_late)..=last - i64::from(ends_early)
-            }
-            _ => i64::MIN..=i64::MAX,
-        }
+    /// What became of the table's rows.
+    pub fn intake(&self) -> Intake {
+        let mut intake = self.series.intake.clone();
+        let rows = self
+            .periods
+            .as_ref()
+            .map_or(0, |periods| periods.rows_left_out);
+        intake.leave_out("a date in a period that the data covers only in part", rows);
+        intake
     }
 
     /// Lays a sequence out, on the `known` calendar if there is one. Also returns the step of
@@ -144,41 +136,23 @@ impl<'a> Grid<'a> {
         let mut rows = self.series.sequences().range(sequence);
         let (Some(times), Some(latest)) = (&self.series.times, self.latest) else {
             let (positions, steps) = ((0..rows.len()).collect(), rows.len());
-            return Ok((
-                Layout {
-                    calendar: None,
-                    rows,
-                    positions,
-                    steps,
-                },
-                0,
-            ));
+            let layout = Layout {
+                calendar: None,
+                rows,
+                positions,
+                steps,
+            };
+            return Ok((layout, 0));
         };
         let latest = self.clock.moment(times, latest);
         let (calendar, positions, end) = match &self.periods {
-            Some((periods, whole)) => {
-                let calendar = *known.unwrap_or(periods);
-                let first = self.clock.moment(times, rows.start);
-                let shift = calendar.period(first).0 - periods.period(first).0;
-                let mut positions: Vec<i64> = Vec::with_capacity(rows.len());
-                for moment in self.moments(rows.clone()) {
-                    // When the clocks go back, a wall time can fall into the period before.
-                    positions.push(
-                        periods
-                            .period(moment)
-                            .0
-                            .max(*positions.last().unwrap_or(&i64::MIN)),
-                    );
-                }
-                rows.start += positions.partition_point(|position| position < whole.start());
-                positions.retain(|position| whole.contains(position));
-                rows.end = rows.start + positions.len();
+            Some(periods) => {
+                let calendar = *known.unwrap_or(&periods.calendar);
+                let shift = periods.shift_to(&calendar, latest);
+                let (used, mut positions) = periods.place(self.moments(rows.clone()));
+                rows = rows.start + used.start..rows.start + used.end;
                 positions.iter_mut().for_each(|position| *position += shift);
-                (
-                    calendar,
-                    positions,
-                    Some(periods.period(latest).0.min(*whole.end()) + shift),
-                )
+                (calendar, positions, Some(periods.up_to(latest) + shift))
             }
             None => {
                 let (calendar, positions) = self.on_steps(sequence, known)?;
