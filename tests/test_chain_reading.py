@@ -290,6 +290,7 @@ def test_a_segment_and_a_period_keep_their_rows_only():
         ("user,page\n1,a", {"session_gap": "30m"}, "needs a time column"),
         ("user,time,page\n1,1,a", {"session_gap": "soon"}, "no length of time"),
         ("path,count\na > b,2\nb > a,-1", {}, 'line 3, column "count"'),
+        ("1,0,1,2,0,1\n2,0,2,2,1,0", {}, "--id x0 or --id none"),
         ("from,to,count\na,b,1", {"order": 2}, "whole sequences"),
         ("user,time,page\n1,1,a", {"order": 99}, "from 1 to 16"),
     ],

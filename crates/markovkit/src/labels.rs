@@ -16,6 +16,15 @@ pub(crate) struct Interner {
 }
 
 impl Interner {
+    /// Has room for `labels` labels, so that none is hashed twice.
+    pub fn with_capacity(labels: usize) -> Self {
+        Self {
+            ends: Vec::with_capacity(labels),
+            table: HashTable::with_capacity(labels),
+            ..Self::default()
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }

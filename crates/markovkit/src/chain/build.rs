@@ -62,7 +62,7 @@ impl Chain {
 
     pub(super) fn from_rates(moves: Sparse, options: BuildOptions) -> Result<Self> {
         let states = match options.states.is_empty() {
-            true => (0..moves.rows()).map(|state| state.to_string()).collect(),
+            true => numbered(moves.rows()),
             false => distinct(&options.states)?,
         };
         if states.len() != moves.rows() || moves.rows() == 0 {
@@ -104,8 +104,16 @@ fn not_square() -> Error {
     Error::model("transitions must be a square matrix, with a row and a column for each state")
 }
 
+fn numbered(count: usize) -> Interner {
+    let (mut states, mut digits) = (Interner::with_capacity(count), itoa::Buffer::new());
+    for state in 0..count {
+        states.intern(digits.format(state));
+    }
+    states
+}
+
 pub(super) fn distinct(names: &[String]) -> Result<Interner> {
-    let mut states = Interner::default();
+    let mut states = Interner::with_capacity(names.len());
     let is_wrong = |&(place, name): &(usize, &String)| {
         name.is_empty() || states.intern(name) as usize != place
     };

@@ -162,7 +162,10 @@ pub(super) fn finish(
     used: &[bool],
     listed: &[u32],
 ) -> (Counts, Interner) {
-    let (mut ranks, mut states) = (vec![u32::MAX; names.len()], Interner::default());
+    let (mut ranks, mut states) = (
+        vec![u32::MAX; names.len()],
+        Interner::with_capacity(names.len()),
+    );
     for code in listed
         .iter()
         .copied()

@@ -69,11 +69,7 @@ impl FromStr for Order {
 
 /// Options of [`Chain::fit`](super::Chain::fit).
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(
-    feature = "clap",
-    derive(clap::Args),
-    command(next_help_heading = "The chain")
-)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
 pub struct ChainOptions {
     /// The data's shape: events, wide, lines, paths, counts, probabilities or access-log.

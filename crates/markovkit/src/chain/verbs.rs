@@ -96,7 +96,13 @@ pub(super) fn score(chain: &Chain, data: &Data<'_>) -> Result<Table> {
             "unseen",
             scores.iter().map(|score| score.unseen as i64).collect(),
         );
-    Ok(leading.beside(table))
+    let is_new = |&state: &u32| state as usize >= chain.states.len();
+    let all = || order.iter().flat_map(|&index| sequences.states(index));
+    let strange = (all().filter(|state| is_new(state)).count() * 2 > all().count()).then(|| {
+        "Most of these states are new to the chain; check that they are the right column."
+            .to_owned()
+    });
+    Ok(leading.beside(table).warn(strange))
 }
 
 /// The rows of predictions.
@@ -282,5 +288,16 @@ pub(super) fn simulate(chain: &Chain, options: &SimulateOptions) -> Result<Table
     {
         table = table.beside(chain.column(name, drawn.states.clone()));
     }
-    Ok(table.beside(chain.column("state", drawn.states)))
+    let ended = drawn
+        .lengths
+        .iter()
+        .filter(|&&length| length < options.steps)
+        .count() as u64;
+    let note = (ended > 0).then(|| {
+        format!(
+            "{} ended sooner, as those in the data did; a chain fitted with --ends cut goes on.",
+            plural(ended, "sequence")
+        )
+    });
+    Ok(table.beside(chain.column("state", drawn.states)).note(note))
 }

@@ -72,6 +72,8 @@ pub(crate) fn settle<'a>(
             listed,
         });
     }
+    let is_told = layout.is_some()
+        || (recipe.layout == Layout::Lines && saved.is_some_and(|saved| saved.id.is_empty()));
     let mut reading = data.reading.over(saved.unwrap_or(&Reading::default()));
     let source = data.source(&reading)?;
     let layout = match saved {
@@ -105,6 +107,7 @@ pub(crate) fn settle<'a>(
         notes,
         listed,
         remembers,
+        is_told,
     };
     settling.settle(layout)?;
     let Settling {
@@ -159,6 +162,8 @@ struct Settling<'s> {
     listed: Vec<String>,
     /// Whether a model's columns apply, so that one it did not use must not be taken up now.
     remembers: bool,
+    /// Whether the user or the model has said that lines hold nothing but states.
+    is_told: bool,
 }
 
 impl Settling<'_> {
@@ -214,10 +219,12 @@ impl Settling<'_> {
         let rows = sample.rows();
         let firsts = Vec::from_iter(rows.iter().filter_map(|row| row.first().copied()));
         if self.reading.id.is_empty()
+            && !self.is_told
             && detect::are_ids(
+                "x0",
                 &firsts,
                 rows.iter().flat_map(|row| row.iter().skip(1).copied()),
-            )
+            )?
         {
             self.notes.push(
                 "Took the first field of each line as its id; --id none overrides that.".into(),
@@ -391,7 +398,7 @@ impl Settling<'_> {
         {
             let head = Head::of(self.source)?;
             let is_listed = !self.reading.columns.is_empty();
-            if !is_listed && self.reading.id.is_empty() && !no_id && head.starts_with_id(&free) {
+            if !is_listed && self.reading.id.is_empty() && !no_id && head.starts_with_id(&free)? {
                 self.reading
                     .id
                     .extend(self.roles.infer("id", &[free.remove(0)])?);

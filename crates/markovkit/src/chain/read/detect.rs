@@ -8,7 +8,7 @@ use markovkit_io::{Content, Source};
 use super::Layout;
 use super::access_log::Request;
 use super::lines::{Sample, Separator};
-use crate::Result;
+use crate::{Error, Result};
 
 pub(super) const STATE_NAMES: &[&str] = &[
     "state",
@@ -132,7 +132,10 @@ impl Head {
 
     /// The layout, if the names or the cells leave no doubt of it.
     fn evident_layout(&self) -> Option<Layout> {
-        if self.has(FROM_NAMES) && self.has(TO_NAMES) {
+        if self.has(FROM_NAMES)
+            && self.has(TO_NAMES)
+            && (!self.has(STATE_NAMES) || self.has(&["from"]))
+        {
             let is_counted = self.has(super::columns::COUNT_NAMES) || !self.has(RATE_NAMES);
             Some(if is_counted {
                 Layout::Counts
@@ -174,16 +177,23 @@ impl Head {
     }
 
     /// Whether the first of the `free` columns numbers or names the rows of the others.
-    pub fn starts_with_id(&self, free: &[String]) -> bool {
+    pub fn starts_with_id(&self, free: &[String]) -> Result<bool> {
         let [first, steps @ ..] = free else {
-            return false;
+            return Ok(false);
         };
         let cells = |name: &String| self.columns[self.place(name)].iter().map(String::as_str);
-        if self.has_header && steps.len() > 1 && are_numbered(steps) {
-            return !are_numbered(free)
-                && HashSet::<&str>::from_iter(cells(first)).len() == cells(first).len();
+        if steps.len() < 2 {
+            Ok(false)
+        } else if self.has_header && are_numbered(steps) {
+            Ok(!are_numbered(free)
+                && HashSet::<&str>::from_iter(cells(first)).len() == cells(first).len())
+        } else {
+            are_ids(
+                first,
+                &Vec::from_iter(cells(first)),
+                steps.iter().flat_map(cells),
+            )
         }
-        steps.len() > 1 && are_ids(&Vec::from_iter(cells(first)), steps.iter().flat_map(cells))
     }
 
     /// Whether the `columns` hold the same sort of thing, as the steps of a wide table do.
@@ -196,12 +206,13 @@ impl Head {
                 .iter()
                 .filter(|cell| !cell.is_empty())
         };
-        let meets = |pair: &&[String]| {
-            let earlier: HashSet<&String> = cells(&pair[0]).collect();
-            cells(&pair[1]).any(|cell| earlier.contains(cell))
+        let mut earlier = HashSet::new();
+        let meets = |name: &&String| {
+            let meets = cells(name).any(|cell| earlier.contains(cell));
+            earlier.extend(cells(name));
+            meets
         };
-        let pairs = columns.windows(2).take(20);
-        pairs.clone().filter(meets).count() * 2 >= pairs.len()
+        columns.iter().filter(meets).count() * 2 >= columns.len()
     }
 }
 
@@ -214,7 +225,11 @@ fn are_numbered(names: &[String]) -> bool {
 }
 
 /// Whether the `firsts` of some rows tell the rows apart, and are none of the `states` after them.
-pub(super) fn are_ids<'a>(firsts: &[&str], states: impl Iterator<Item = &'a str>) -> bool {
+pub(super) fn are_ids<'a>(
+    column: &str,
+    firsts: &[&str],
+    states: impl Iterator<Item = &'a str>,
+) -> Result<bool> {
     let number = |id: &&str| {
         id.trim_start_matches(|letter: char| !letter.is_ascii_digit())
             .parse()
@@ -233,12 +248,16 @@ pub(super) fn are_ids<'a>(firsts: &[&str], states: impl Iterator<Item = &'a str>
         .all(|id| id.contains(|digit: char| digit.is_ascii_digit()));
     let are_distinct = HashSet::<&&str>::from_iter(firsts).len() == firsts.len();
     let states_recur = kinds.len() * 2 <= states.len();
-    firsts.len() > 1
-        && states_recur
-        && match counts_up {
-            true => strangers > 0 || firsts.len() > 3,
-            false => have_digits && are_distinct && strangers * 2 > firsts.len(),
-        }
+    if firsts.len() < 2 || !states_recur {
+        Ok(false)
+    } else if counts_up && strangers == 0 && ["0", "1"].contains(&firsts[0]) {
+        Err(Error::data(format!(
+            "the first column counts up, so it could hold ids or states; say --id {column} or --id none"
+        )))
+    } else {
+        Ok((counts_up && strangers > 0)
+            || (have_digits && are_distinct && strangers * 2 > firsts.len()))
+    }
 }
 
 /// Whether a text holds a sequence on each line, given how it reads as a table.

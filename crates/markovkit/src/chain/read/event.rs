@@ -1,6 +1,7 @@
 //! Events, and the keys that stand for their ids.
 
-/// Stands for an id: 128 bits of its hash, which no two ids share in any amount of data.
+/// Stands for an id or a label: 128 bits of its hash. The chance that two of a trillion share a
+/// key is about 1e-15.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Key(pub [u64; 2]);
 

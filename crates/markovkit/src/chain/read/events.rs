@@ -14,7 +14,7 @@ use crate::data::Intake;
 use crate::{Error, Result};
 
 /// The bytes that open sessions may take before visitors are handled a partition at a time.
-const MOST_OPEN: usize = 500 << 20;
+const MOST_OPEN: usize = 400 << 20;
 
 /// Whether an id is empty or says that it is unknown: such rows must not become one giant visitor.
 #[inline]

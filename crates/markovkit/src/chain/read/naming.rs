@@ -35,11 +35,6 @@ impl Naming {
         })
     }
 
-    /// Whether every label is its own name.
-    pub fn is_plain(&self) -> bool {
-        self.labels.is_empty() && self.groups.is_empty()
-    }
-
     pub fn name<'a>(&'a self, label: &'a str) -> &'a str {
         let name = self.labels.get(label).map_or(label, String::as_str);
         if self.groups.is_empty() {

@@ -6,8 +6,27 @@ use super::event::{Event, Events, Key};
 use super::follow::Follower;
 use super::select::Gap;
 
-/// Events whose visitors are fetched from memory together, before the first of them is needed.
-const LOOK_AHEAD: usize = 128;
+/// How many events ahead a visitor is fetched from memory.
+const LOOK_AHEAD: usize = 32;
+/// Events between two checks for room.
+const STRETCH: usize = 256;
+
+/// Starts to load `value` into the cache, without waiting for it.
+#[inline]
+#[allow(
+    unsafe_code,
+    reason = "waiting for visitors was a third of the time to count a Parquet log"
+)]
+fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has this instruction, which reads and changes nothing.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}
 
 #[derive(Default)]
 struct Visitor<Open> {
@@ -19,7 +38,7 @@ struct Visitor<Open> {
 }
 
 /// Visitors are kept in a plain array with linear probing. Unlike a general hash map, that says
-/// where a visitor is before any memory is read, so that many can be fetched at once.
+/// where a visitor is before any memory is read, so that it can be fetched ahead of time.
 pub(crate) struct Router<F: Follower> {
     follower: F,
     gap: Gap,
@@ -85,7 +104,7 @@ impl<F: Follower> Router<F> {
 
     /// Keeps a third of the slots vacant, whatever the next events bring.
     fn make_room(&mut self) {
-        let needed = (self.taken + LOOK_AHEAD) * 3 / 2;
+        let needed = (self.taken + STRETCH) * 3 / 2;
         if needed > self.slots.len() {
             let slots = std::iter::repeat_with(Self::vacant)
                 .take(needed * 7 / 4)
@@ -100,23 +119,17 @@ impl<F: Follower> Router<F> {
 
     /// Follows `events`, and says whether each came no earlier than its visitor's last.
     pub fn route(&mut self, events: &Events) -> bool {
-        for (keys, first) in events
-            .visitors
-            .chunks(LOOK_AHEAD)
-            .zip((0..).step_by(LOOK_AHEAD))
-        {
-            self.make_room();
-            let fetch = |seen: u32, &key: &Key| {
-                let home = self.home(key);
-                seen ^ self.slots[home].key.0[0] as u32
-                    ^ self.slots[(home + 1).min(self.slots.len() - 1)].state
-            };
-            std::hint::black_box(keys.iter().fold(0, fetch));
-            if !(first..first + keys.len()).all(|index| self.follow(&events.get(index))) {
-                return false;
+        (0..events.len()).all(|index| {
+            if index % STRETCH == 0 {
+                self.make_room();
             }
-        }
-        true
+            if let Some(&key) = events.visitors.get(index + LOOK_AHEAD) {
+                let home = self.home(key);
+                prefetch(&self.slots[home]);
+                prefetch(&self.slots[(home + 2).min(self.slots.len() - 1)]);
+            }
+            self.follow(&events.get(index))
+        })
     }
 
     #[inline]

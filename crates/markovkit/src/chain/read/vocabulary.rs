@@ -4,14 +4,16 @@ use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
+use hashbrown::HashTable;
 use markovkit_io::{Batch, Labels, NO_LABEL};
 
+use super::event::Key;
 use super::naming::Naming;
 use crate::Result;
 use crate::labels::Interner;
 
-/// The most labels to remember beside the states' own names: a group may have countless pages.
-const MOST_ALIASES: usize = 1 << 20;
+/// The most labels to remember: a group may have countless pages.
+const MOST_ALIASES: usize = 1 << 21;
 
 /// Codes go by first appearance on any thread, so they differ between runs until they are sorted.
 pub(crate) struct Vocabulary {
@@ -23,9 +25,8 @@ pub(crate) struct Vocabulary {
 
 struct Codes {
     names: Interner,
-    /// Labels as the data has them, and the state of each. Unused where they are their own names.
-    aliases: Interner,
-    meanings: Vec<u32>,
+    /// The state of each label in the data. Keys are quicker to compare than text.
+    aliases: HashTable<(Key, u32)>,
 }
 
 impl Vocabulary {
@@ -36,8 +37,7 @@ impl Vocabulary {
             other: other.and_then(|name| names.find(name)),
             codes: RwLock::new(Codes {
                 names,
-                aliases: Interner::default(),
-                meanings: Vec::new(),
+                aliases: HashTable::new(),
             }),
         }
     }
@@ -58,34 +58,33 @@ impl Vocabulary {
 
     /// The code of each label, and [`NO_LABEL`] for an empty one.
     pub fn encode<'a>(&self, labels: impl Iterator<Item = &'a str>) -> Vec<u32> {
-        let is_plain = self.naming.is_plain() && self.other.is_none();
         let (codes, mut new) = (self.codes(), Vec::new());
-        let known = if is_plain {
-            &codes.names
-        } else {
-            &codes.aliases
-        };
-        let look_up = |(place, label): (usize, &'a str)| match known.find(label) {
-            Some(code) if is_plain => code,
-            Some(alias) => codes.meanings[alias as usize],
-            None if label.is_empty() => NO_LABEL,
-            None => {
-                new.push((place, label, self.naming.name(label)));
-                NO_LABEL
+        let look_up = |(place, label): (usize, &'a str)| {
+            let key = Key::of(label);
+            match codes.aliases.find(key.0[0], |alias| alias.0 == key) {
+                Some(alias) => alias.1,
+                None if label.is_empty() => NO_LABEL,
+                None => {
+                    new.push((place, key, self.naming.name(label)));
+                    NO_LABEL
+                }
             }
         };
         let mut encoded = Vec::from_iter(labels.enumerate().map(look_up));
         drop(codes);
         if !new.is_empty() {
             let codes = &mut *self.codes.write().unwrap_or_else(PoisonError::into_inner);
-            for (place, label, name) in new {
+            for (place, key, name) in new {
                 encoded[place] = match self.other {
                     Some(other) => codes.names.find(name).unwrap_or(other),
                     None => codes.names.intern(name),
                 };
-                if !is_plain && codes.aliases.len() < MOST_ALIASES {
-                    codes.aliases.intern(label);
-                    codes.meanings.resize(codes.aliases.len(), encoded[place]);
+                if codes.aliases.len() < MOST_ALIASES {
+                    let alias =
+                        codes
+                            .aliases
+                            .entry(key.0[0], |alias| alias.0 == key, |alias| alias.0.0[0]);
+                    alias.or_insert((key, encoded[place]));
                 }
             }
         }
