@@ -210,6 +210,7 @@ def test_counts_as_a_square_or_a_list_and_rates_as_percentages(tmp_path):
     texts = {
         "square": "from,up,down,out\nup,6,2,0\ndown,1,1,2\nout,0,0,0",
         "list": "from,to,count\nup,up,5\nup,down,2\ndown,up,1\ndown,down,1\ndown,out,2\nup,up,1",
+        "totals": "note,from,up,down,out,Total\nok,up,6,2,0,8\nok,down,1,1,2,4",
         "percent": ",up,down,out\nup,75,25,0\ndown,25.0,25,49.9\nout,,,",
     }
     for name, text in texts.items():
@@ -291,6 +292,8 @@ def test_a_segment_and_a_period_keep_their_rows_only():
         ("user,time,page\n1,1,a", {"session_gap": "soon"}, "no length of time"),
         ("path,count\na > b,2\nb > a,-1", {}, 'line 3, column "count"'),
         ("1,0,1,2,0,1\n2,0,2,2,1,0", {}, "--id x0 or --id none"),
+        ("from,A,B\na,1,2\nb,3,4", {}, "spelt alike"),
+        ("from,a,b,c\na,1,2,0\nb,3,four,0\nc,1,0,1", {}, '"four" is not a number'),
         ("from,to,count\na,b,1", {"order": 2}, "whole sequences"),
         ("user,time,page\n1,1,a", {"order": 99}, "from 1 to 16"),
     ],

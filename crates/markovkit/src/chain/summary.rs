@@ -47,7 +47,7 @@ pub(super) fn of(chain: &Chain) -> Result<Summary> {
             ROWS,
         );
     }
-    if counts.histories() <= ROWS {
+    if counts.histories() <= ROWS && counts.moves().stored() > 0 {
         summary = summary.table("Most likely next state", moves::next(chain), ROWS);
     }
     let is_small = chain.core.counts.moves().stored().max(counts.histories()) <= SOLVED_MOVES;

@@ -1,6 +1,6 @@
 //! Settles the layout and the role of each column, from the options, the model and the header.
 
-use markovkit_io::names::{bare, list};
+use markovkit_io::names::{bare, list, loose, quoted};
 use markovkit_io::{Source, TimeStyle};
 
 use super::detect::{self, FROM_NAMES, Head, RATE_NAMES, STATE_NAMES, TO_NAMES};
@@ -274,15 +274,7 @@ impl Settling<'_> {
         if self.recipe.to.is_none() && self.roles.named(TO_NAMES)?.is_empty() {
             let columns = self.source.columns()?;
             if self.source.has_header()? || columns.len() != 3 {
-                let state = self.recipe.state.get_or_insert_with(|| columns[0].clone());
-                if self.reading.columns.is_empty() {
-                    self.reading.columns = columns
-                        .iter()
-                        .filter(|name| *name != state)
-                        .cloned()
-                        .collect();
-                }
-                self.listed.clone_from(&self.reading.columns);
+                self.square()?;
                 return Ok(layout);
             }
             [self.recipe.state, self.recipe.to, self.recipe.count] =
@@ -310,6 +302,42 @@ impl Settling<'_> {
                 .infer("count", &Vec::from_iter(numbers.map(|free| free.0)))?;
         }
         Ok(layout)
+    }
+
+    fn square(&mut self) -> Result<()> {
+        let head = Head::of(self.source)?;
+        let given = head
+            .names
+            .iter()
+            .position(|name| Some(name) == self.recipe.state.as_ref());
+        let labels = given.or_else(|| head.label_column()).unwrap_or(0);
+        if self.reading.columns.is_empty() {
+            self.reading.columns = head
+                .square_columns(labels)
+                .into_iter()
+                .map(|column| head.names[column].clone())
+                .collect();
+        }
+        self.recipe.state = Some(head.names[labels].clone());
+        self.listed.clone_from(&self.reading.columns);
+        for label in head.columns[labels]
+            .iter()
+            .filter(|label| !self.listed.contains(label))
+        {
+            if let Some(name) = self.listed.iter().find(|name| loose(name) == loose(label)) {
+                let problem = format!(
+                    "the row {} and the column {} must be spelt alike",
+                    quoted(label),
+                    quoted(name)
+                );
+                return Err(Error::data(problem).about(self.source.name()));
+            }
+            self.notes.push(format!(
+                "The row {} has no column, so no move leads to it.",
+                quoted(label)
+            ));
+        }
+        Ok(())
     }
 
     fn paths(&mut self) -> Result<Layout> {
@@ -404,8 +432,7 @@ impl Settling<'_> {
                     .extend(self.roles.infer("id", &[free.remove(0)])?);
             }
             if !may_be_events
-                || (free.len() > 1
-                    && (head.are_steps(&free) || (!head.has_header && !self.reading.id.is_empty())))
+                || (free.len() > 1 && head.are_steps(&free, !self.reading.id.is_empty()))
             {
                 if !is_listed {
                     self.reading.columns = free;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use markovkit_io::names::{bare, loose};
-use markovkit_io::{Content, Source};
+use markovkit_io::{Batch, Content, Source};
 
 use super::Layout;
 use super::access_log::Request;
@@ -62,8 +62,7 @@ pub(super) struct Head {
     pub has_header: bool,
     pub columns: Vec<Vec<String>>,
     contents: Vec<Content>,
-    /// The sums of the rows, less their first cells, if those are all numbers.
-    sums: Option<Vec<f64>>,
+    batch: Batch,
 }
 
 impl Head {
@@ -76,21 +75,14 @@ impl Head {
             Ok(labels) => (0..rows).map(|row| labels.get(row).to_owned()).collect(),
             Err(_) => Vec::new(),
         };
-        let add = |mut sums: Vec<f64>, column| {
-            let numbers = batch.numbers(column).ok()?;
-            sums.iter_mut()
-                .zip(numbers.iter())
-                .for_each(|(sum, number)| *sum += number.max(0.0));
-            Some(sums)
-        };
         Ok(Self {
             has_header: source.has_header()?,
             columns: (0..names.len()).map(cells).collect(),
             contents: (0..names.len())
                 .map(|column| batch.content(column))
                 .collect(),
-            sums: (1..names.len()).try_fold(vec![0.0; rows], add),
             names,
+            batch,
         })
     }
 
@@ -119,15 +111,73 @@ impl Head {
             && !self.contents.contains(&Content::Times)
     }
 
-    fn is_square(&self) -> bool {
-        let names: HashSet<&str> = self.names[1..].iter().map(String::as_str).collect();
-        let labels: HashSet<&str> = self.columns[0].iter().map(|label| label.trim()).collect();
-        // Ids 1, 2, 3 beside steps 1, 2, 3 are no square.
-        self.sums.is_some()
-            && names.len() > 1
-            && !["id", "user", "userid"].contains(&loose(&self.names[0]).as_str())
-            && labels.len() == self.columns[0].len()
-            && labels.is_subset(&names)
+    /// The column that labels the rows of a square table: most of its cells name other columns.
+    ///
+    /// Not all need to, so that a square with a mistake in it is not taken for something else.
+    pub fn label_column(&self) -> Option<usize> {
+        let names: HashSet<String> = self.names.iter().map(|name| loose(name)).collect();
+        let labels_rows = |&column: &usize| {
+            let labels: HashSet<String> = self.columns[column]
+                .iter()
+                .map(|label| loose(label))
+                .collect();
+            // Ids 1, 2, 3 beside steps 1, 2, 3 are no square.
+            (column == 0 || self.contents[column] == Content::Text)
+                && !["id", "user", "userid"].contains(&loose(&self.names[column]).as_str())
+                && labels.len() == self.columns[column].len()
+                && labels.intersection(&names).count() * 3 >= labels.len().max(1) * 2
+        };
+        let numeric = self
+            .contents
+            .iter()
+            .filter(|&&content| content != Content::Text)
+            .count();
+        let could_be = self.has_header && self.names.len() > 2 && numeric * 2 > self.names.len();
+        (0..self.names.len()).filter(|_| could_be).find(labels_rows)
+    }
+
+    /// The columns of a square table that are states, which remarks and totals are not.
+    pub fn square_columns(&self, labels: usize) -> Vec<usize> {
+        let is_state = |&column: &usize| {
+            let is_total = ["total", "sum", "all"].contains(&loose(&self.names[column]).as_str());
+            let is_extra = is_total || self.contents[column] == Content::Text;
+            column != labels && (!is_extra || self.columns[labels].contains(&self.names[column]))
+        };
+        (0..self.names.len()).filter(is_state).collect()
+    }
+
+    /// Whether a square table holds rates or percentages. Rows that only come near 1 are rates
+    /// with a mistake, which must be refused.
+    fn holds_rates(&self, labels: usize) -> bool {
+        let (mut sums, mut is_whole) = (vec![0.0; self.batch.len()], true);
+        for numbers in self
+            .square_columns(labels)
+            .into_iter()
+            .flat_map(|column| self.batch.numbers(column))
+        {
+            for (sum, number) in sums
+                .iter_mut()
+                .zip(numbers.iter().map(|number| number.max(0.0)))
+            {
+                (*sum, is_whole) = (*sum + number, is_whole && number.fract() == 0.0);
+            }
+        }
+        sums.retain(|&sum| sum > 0.0);
+        let near = |whole: f64| {
+            sums.iter()
+                .filter(|&sum| (sum / whole - 1.0).abs() < 0.011)
+                .count()
+        };
+        let fitting = near(100.0).max(near(1.0));
+        match is_whole {
+            true => fitting == sums.len(),
+            false => fitting * 2 >= sums.len() || sums.iter().all(|&sum| sum < 1.5),
+        }
+    }
+
+    /// Whether a column holds text, not numbers or times.
+    fn is_text(&self, name: &str) -> bool {
+        self.contents[self.place(name)] == Content::Text
     }
 
     /// The layout, if the names or the cells leave no doubt of it.
@@ -142,25 +192,8 @@ impl Head {
             } else {
                 Layout::Probabilities
             })
-        } else if self.is_square() {
-            // Rows that are only near 1 are probabilities with a mistake, which must be refused.
-            let sums = || self.sums.iter().flatten().filter(|&&sum| sum > 0.0);
-            let near = |whole: f64| {
-                sums()
-                    .filter(|&sum| (sum / whole - 1.0).abs() < 0.011)
-                    .count()
-            };
-            let is_whole = self.columns[1..]
-                .iter()
-                .flatten()
-                .all(|cell| !cell.contains(['.', ',', '%']));
-            let are_rates = match is_whole {
-                true => near(100.0).max(near(1.0)) == sums().count(),
-                false => {
-                    near(100.0).max(near(1.0)) * 2 >= sums().count() || sums().all(|&sum| sum < 1.5)
-                }
-            };
-            Some(if are_rates {
+        } else if let Some(labels) = self.label_column() {
+            Some(if self.holds_rates(labels) {
                 Layout::Probabilities
             } else {
                 Layout::Counts
@@ -197,9 +230,12 @@ impl Head {
     }
 
     /// Whether the `columns` hold the same sort of thing, as the steps of a wide table do.
-    pub fn are_steps(&self, columns: &[String]) -> bool {
-        if self.has_header && are_numbered(columns) {
+    pub fn are_steps(&self, columns: &[String], has_id: bool) -> bool {
+        if self.has_header && are_numbered(columns) || (!self.has_header && has_id) {
             return true;
+        } else if self.has_header && !has_id && !self.is_text(&columns[0]) {
+            // Any table of measurements repeats some numbers.
+            return false;
         }
         let cells = |name: &String| {
             self.columns[self.place(name)]

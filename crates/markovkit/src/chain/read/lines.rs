@@ -49,7 +49,7 @@ impl Separator {
         match self {
             Self::Space => labels.extend(line.split_ascii_whitespace()),
             Self::Mark(mark) => {
-                let trimmed = line.split(mark).map(str::trim_ascii);
+                let trimmed = line.split(mark).map(str::trim);
                 labels.extend(trimmed.map(|label| unquoted(label).unwrap_or(label)));
             }
         }

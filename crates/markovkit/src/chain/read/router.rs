@@ -15,7 +15,7 @@ const STRETCH: usize = 256;
 #[inline]
 #[allow(
     unsafe_code,
-    reason = "waiting for visitors was a third of the time to count a Parquet log"
+    reason = "it takes a fifth off the time to route a log of a million visitors"
 )]
 fn prefetch<T>(value: &T) {
     #[cfg(target_arch = "x86_64")]
