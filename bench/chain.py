@@ -1,15 +1,16 @@
 """Event logs beside DuckDB and Polars, and chain algebra beside deeptime, quantecon and SciPy."""
 
+import itertools
 import subprocess
 import sys
-import tempfile
+from functools import partial
 from pathlib import Path
 
+import markovkit as mk
 import numpy as np
 import polars as pl
 
-import markovkit as mk
-
+DATA = Path(__file__).parent / "data"
 EVENTS, USERS, PAGES = 20_000_000, 1_000_000, 5_000
 
 
@@ -82,28 +83,43 @@ print(peak() - before)
     return int(subprocess.check_output([sys.executable, "-c", script], cwd=folder)) / 1024
 
 
-def logs(bench, folder):
-    log = synthetic_log()
-    for order in ("ordered", "shuffled"):
-        for form in ("CSV", "Parquet"):
-            name, path = f"log, {order} {form}", folder / f"{order}.{form.lower()}"
-            if not bench.wants(name):
-                continue
-            rows = log if order == "ordered" else log.sample(fraction=1, shuffle=True, seed=1)
-            if form == "CSV":
-                rows.write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%SZ")
-            else:
-                rows.write_parquet(path)
+def log_file(order, form):
+    path = DATA / f"log_{order}.{form.lower()}"
+    if not path.exists():
+        DATA.mkdir(exist_ok=True)
+        is_first = (order, form) == ("ordered", "Parquet")
+        log = synthetic_log() if is_first else pl.read_parquet(log_file("ordered", "Parquet"))
+        if order == "shuffled":
+            log = log.sample(fraction=1, shuffle=True, seed=1)
+        if form == "CSV":
+            log.write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+        else:
+            log.write_parquet(path)
+    return path
+
+
+def logs(bench):
+    for order, form in itertools.product(("ordered", "shuffled"), ("CSV", "Parquet")):
+        if bench.wants(name := f"log, {order} {form}"):
+            path = log_file(order, form)
             peers = {
-                "DuckDB": lambda path=path: by_duckdb(path),
-                "Polars": lambda path=path, order=order: by_polars(path, order == "ordered"),
+                "DuckDB": partial(by_duckdb, path),
+                "Polars": partial(by_polars, path, order == "ordered"),
             }
-            bench.race(name, lambda path=path: ours(path), peers, same_counts)
-    peers = {"Polars": lambda: by_polars(log)}
-    bench.race("log, Polars frame", lambda: ours(log), peers, same_counts)
-    if bench.wants("log, pandas frame"):
-        frame = log.to_pandas()
-        bench.race("log, pandas frame", lambda: ours(frame), peers, same_counts)
+            bench.race(name, partial(ours, path), peers, same_counts)
+    for library in ("Polars", "pandas"):
+        if bench.wants(name := f"log, frame of {library}"):
+            log = pl.read_parquet(log_file("ordered", "Parquet"))
+            frame = log if library == "Polars" else log.to_pandas()
+            bench.race(name, partial(ours, frame), {"Polars": partial(by_polars, log)}, same_counts)
+
+
+def memory():
+    print("\n| Peak memory | markovkit | DuckDB | Polars |\n|---|---|---|---|")
+    for form in ("CSV", "Parquet"):
+        path = log_file("ordered", form)
+        peaks = [peak_megabytes(function, path) for function in (ours, by_duckdb, by_polars)]
+        print(f"| log, ordered {form} |", *(f"{peak:,.0f} MB |" for peak in peaks), flush=True)
 
 
 def arrays(bench):
@@ -122,10 +138,10 @@ def arrays(bench):
 
         peers = {
             "bincount": by_bincount,
-            "deeptime": lambda states=states: count_matrix(states, 1, sparse_return=False),
+            "deeptime": partial(count_matrix, states, 1, sparse_return=False),
         }
         name = f"array of 10 million, {size:,} states"
-        bench.race(name, lambda states=states: mk.Chain.fit(states), peers, same)
+        bench.race(name, partial(mk.Chain.fit, states), peers, same)
 
 
 def matrices():
@@ -214,19 +230,13 @@ def algebra(bench, name, matrix, factorises):
 
 
 def run(bench):
-    with tempfile.TemporaryDirectory() as folder:
-        bench.heading("Event logs to a chain")
-        if bench.only.startswith("log") or not bench.only:
-            logs(bench, Path(folder))
-        for path in sorted(Path(folder).glob("ordered.*")) if sys.platform == "linux" else []:
-            peaks = [peak_megabytes(function, path) for function in (ours, by_duckdb, by_polars)]
-            print(
-                "\nPeak MB on {}: markovkit {:.0f}, DuckDB {:.0f}, Polars {:.0f}.".format(
-                    path.name, *peaks
-                )
-            )
+    bench.heading("Event logs to a chain")
+    logs(bench)
+    if bench.wants("memory") and sys.platform == "linux":
+        memory()
     bench.heading("Chains from arrays, and their algebra")
-    arrays(bench)
-    for case in matrices():
-        algebra(bench, *case)
+    if not bench.only.startswith(("log", "memory")):
+        arrays(bench)
+        for case in matrices():
+            algebra(bench, *case)
     bench.mean()

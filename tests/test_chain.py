@@ -3,12 +3,11 @@
 import json
 import pickle
 
+import markovkit as mk
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
-
-import markovkit as mk
 
 WEATHER = np.array([[0.7, 0.2, 0.1], [0.3, 0.3, 0.4], [0.05, 0.45, 0.5]])
 PATHS = pd.DataFrame(

@@ -7,12 +7,11 @@ import json
 import os
 import random
 
+import markovkit as mk
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-
-import markovkit as mk
 
 PAGES = ["/a/b", "/ab", "007", "7", "NA", "null", "(exit)"]
 
@@ -93,7 +92,9 @@ def test_long_sessions_are_credited_and_scored_state_by_state():
     events.loc[::40, "page"] = "buy"
     whole = sessions(events, goal="buy")
     ours, theirs = (mk.Chain.fit(data, goal="buy") for data in (events, whole))
-    assert column(ours, "linear", "attribution") == pytest.approx(column(theirs, "linear", "attribution"))
+    assert column(ours, "linear", "attribution") == pytest.approx(
+        column(theirs, "linear", "attribution")
+    )
     assert sorted(ours.score(events)["per_step"]) == sorted(ours.score(whole)["per_step"])
 
 

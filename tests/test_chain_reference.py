@@ -1,8 +1,7 @@
 """Published and independently computed values on public data."""
 
-import pytest
-
 import markovkit as mk
+import pytest
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 //! The choice of a method for one strongly connected component.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::dense::Dense;
 use super::elimination::{Elimination, Plan};
@@ -8,7 +9,7 @@ use super::iterate::{Effort, Iteration, LANES};
 use super::piece::{Cutout, Piece};
 use super::{Direction, normalised, traps};
 use crate::chain::graph::Components;
-use crate::{Error, Result, parallel};
+use crate::{Error, Result, job, parallel};
 
 /// Up to this many nodes a dense factorisation takes a fraction of a millisecond.
 const SMALL: usize = 128;
@@ -166,7 +167,16 @@ impl Block<'_> {
             let Some(first) = iteration.returns(first, effort)? else {
                 return Ok(None);
             };
-            let rest = parallel::map(rest.chunks(LANES), |nodes| iteration.returns(nodes, effort))?;
+            let done = AtomicU64::new(LANES as u64);
+            let rest = parallel::map(rest.chunks(LANES), |some| {
+                let found = iteration.returns(some, effort);
+                job::progress(
+                    "attribution",
+                    done.fetch_add(some.len() as u64, Ordering::Relaxed),
+                    Some(nodes.len() as u64),
+                );
+                found
+            })?;
             let all: Option<Vec<_>> = std::iter::once(Some(first)).chain(rest).collect();
             Ok(all.map(|all| all.concat()))
         };

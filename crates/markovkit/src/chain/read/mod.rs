@@ -1,8 +1,7 @@
 //! From data in any layout to sequences of state codes.
 
 mod access_log;
-mod columns;
-mod detect;
+
 mod event;
 mod events;
 mod follow;
@@ -14,6 +13,7 @@ mod router;
 mod rows;
 mod select;
 mod series;
+mod settle;
 mod sink;
 mod spill;
 mod vocabulary;
@@ -21,10 +21,10 @@ mod vocabulary;
 use markovkit_io::{Batch, Source};
 
 pub use self::access_log::Keep;
-pub(super) use self::columns::{NO_ID, settle};
 pub(super) use self::naming::{Naming, by_position, paired};
 pub(super) use self::select::Period;
 use self::select::{Gap, Segment};
+pub(super) use self::settle::{NO_ID, settle};
 use self::sink::Cuts;
 pub(super) use self::sink::{Origin, Sequences, Sink};
 pub(super) use self::vocabulary::Vocabulary;

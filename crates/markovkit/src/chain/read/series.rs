@@ -140,51 +140,35 @@ pub(crate) fn read_array(
             visitors: None,
         });
     }
+    // Where the cells are positions in a short list, each label is looked up once.
     let known = match array.cells {
-        Cells::Labels { labels, .. } => vocabulary.encode(labels.iter().map(String::as_str)),
-        _ => Vec::new(),
+        Cells::Labels { labels, .. } => Some(vocabulary.encode(labels.iter().map(String::as_str))),
+        Cells::Integers(integers) => {
+            vocabulary.small_numbers(integers.iter().map(|&number| number as u64))
+        }
+        Cells::Numbers(numbers) if numbers.iter().any(|number| number.is_infinite()) => {
+            return Err(Error::data(
+                "the array holds infinity, which is no state; use NaN for a gap",
+            ));
+        }
+        Cells::Numbers(numbers) => {
+            let whole = |&x: &f64| {
+                if f64::from(x as u32) == x || x.is_nan() {
+                    u64::from(x as u32)
+                } else {
+                    u64::MAX
+                }
+            };
+            vocabulary.small_numbers(numbers.iter().map(whole))
+        }
     };
     let encode = |(): &mut (), cells: Range<usize>| {
-        let states = match array.cells {
-            Cells::Labels { codes, .. } => {
-                let translate = |&code: &u32| known.get(code as usize).copied().unwrap_or(NO_LABEL);
-                codes[cells].iter().map(translate).collect()
-            }
-            Cells::Integers(integers) => encode_numbers(
-                &integers[cells],
-                vocabulary,
-                |x| x as u64,
-                |x| x.to_string(),
-            ),
-            Cells::Numbers(numbers) => {
-                if numbers[cells.clone()]
-                    .iter()
-                    .any(|number| number.is_infinite())
-                {
-                    return Err(Error::data(
-                        "the array holds infinity, which is no state; use NaN for a gap",
-                    ));
-                }
-                let whole = |x: f64| {
-                    if f64::from(x as u32) == x {
-                        u64::from(x as u32)
-                    } else {
-                        u64::MAX
-                    }
-                };
-                let label = |x: f64| {
-                    if x.is_nan() {
-                        String::new()
-                    } else {
-                        (x + 0.0).to_string()
-                    }
-                };
-                encode_numbers(&numbers[cells], vocabulary, whole, label)
-            }
+        let states = match &known {
+            Some(known) => look_up(array.cells, cells, known),
+            None => vocabulary.encode(spell(array.cells, cells).iter().map(String::as_str)),
         };
-        Ok((empty_cells(&states), states))
+        Ok::<_, Error>((empty_cells(&states), states))
     };
-
     let (mut series, mut left) = (Series::new(sink, cuts), lengths.next());
     let follow = |(): &mut (), (empty, states): (u64, Vec<u32>)| {
         intake.leave_out("no state", if width == 1 { empty } else { 0 });
@@ -210,17 +194,39 @@ pub(crate) fn read_array(
     })
 }
 
-/// The codes of `numbers`: by a table where they are small and `whole`, else by their `label`.
-fn encode_numbers<T: Copy>(
-    numbers: &[T],
-    vocabulary: &Vocabulary,
-    whole: impl Fn(T) -> u64,
-    label: impl Fn(T) -> String,
-) -> Vec<u32> {
-    let wholes = numbers.iter().map(|&number| whole(number));
-    if let Some(known) = vocabulary.small_numbers(wholes.clone()) {
-        return wholes.map(|number| known[number as usize]).collect();
+/// The codes of some cells that are positions in `known`.
+fn look_up(cells: Cells<'_>, some: Range<usize>, known: &[u32]) -> Vec<u32> {
+    let code = |place: usize| known.get(place).copied().unwrap_or(NO_LABEL);
+    match cells {
+        Cells::Labels { codes, .. } => codes[some]
+            .iter()
+            .map(|&place| code(place as usize))
+            .collect(),
+        Cells::Integers(integers) => integers[some]
+            .iter()
+            .map(|&place| code(place as usize))
+            .collect(),
+        Cells::Numbers(numbers) => {
+            let present = |&place: &f64| {
+                if place.is_nan() {
+                    NO_LABEL
+                } else {
+                    code(place as u32 as usize)
+                }
+            };
+            numbers[some].iter().map(present).collect()
+        }
     }
-    let labels = Vec::from_iter(numbers.iter().map(|&number| label(number)));
-    vocabulary.encode(labels.iter().map(String::as_str))
+}
+
+/// The labels of some cells.
+fn spell(cells: Cells<'_>, some: Range<usize>) -> Vec<String> {
+    let label = |cell: usize| match cells {
+        Cells::Labels { codes, labels } => labels.get(codes[cell] as usize).cloned(),
+        Cells::Integers(integers) => Some(integers[cell].to_string()),
+        Cells::Numbers(numbers) => {
+            (!numbers[cell].is_nan()).then(|| (numbers[cell] + 0.0).to_string())
+        }
+    };
+    some.map(|cell| label(cell).unwrap_or_default()).collect()
 }

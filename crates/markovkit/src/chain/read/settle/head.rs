@@ -1,4 +1,4 @@
-//! Works out a layout from the first rows, where the user has not named one.
+//! What the first rows of a table say about it.
 
 use std::collections::HashSet;
 
@@ -6,8 +6,6 @@ use markovkit_io::names::{bare, loose};
 use markovkit_io::{Batch, Content, Source};
 
 use super::Layout;
-use super::access_log::Request;
-use super::lines::{Sample, Separator};
 use crate::{Error, Result};
 
 pub(super) const STATE_NAMES: &[&str] = &[
@@ -181,12 +179,12 @@ impl Head {
     }
 
     /// The layout, if the names or the cells leave no doubt of it.
-    fn evident_layout(&self) -> Option<Layout> {
+    pub fn evident_layout(&self) -> Option<Layout> {
         if self.has(FROM_NAMES)
             && self.has(TO_NAMES)
             && (!self.has(STATE_NAMES) || self.has(&["from"]))
         {
-            let is_counted = self.has(super::columns::COUNT_NAMES) || !self.has(RATE_NAMES);
+            let is_counted = self.has(super::counted::COUNT_NAMES) || !self.has(RATE_NAMES);
             Some(if is_counted {
                 Layout::Counts
             } else {
@@ -293,84 +291,5 @@ pub(super) fn are_ids<'a>(
     } else {
         Ok((counts_up && strangers > 0)
             || (have_digits && are_distinct && strangers * 2 > firsts.len()))
-    }
-}
-
-/// Whether a text holds a sequence on each line, given how it reads as a table.
-fn is_lines(sample: &Sample, source: &Source, head: Option<&Head>) -> bool {
-    let rows = sample.rows();
-    let Some((first, rest)) = rows
-        .split_first()
-        .filter(|_| rows.iter().any(|row| row.len() > 1))
-    else {
-        return false;
-    };
-    // States come again further down, and the names of columns do not.
-    let later: HashSet<&str> = rest.iter().flatten().copied().collect();
-    let filled = first.iter().filter(|label| !label.is_empty());
-    let recurs = filled
-        .clone()
-        .filter(|label| later.contains(*label))
-        .count()
-        * 2
-        >= filled.count();
-    let names_states = first
-        .iter()
-        .any(|label| STATE_NAMES.contains(&bare(label).as_str()));
-    let is_ragged = rest.iter().any(|row| row.len() != first.len());
-    match (head.and_then(Head::evident_layout), head) {
-        // Bare paths have no header to lose.
-        (Some(Layout::Paths), Some(head)) => {
-            head.names.len() == 1 && (!head.has_header || first.len() > 1)
-        }
-        (Some(Layout::Events), _) => {
-            recurs && is_ragged && first.len() > 1 && sample.separator != Separator::Space
-        }
-        (Some(_), _) => false,
-        _ if names_states && !recurs => false,
-        _ if sample.separator == Separator::Space => {
-            let are_codes = rows
-                .iter()
-                .flatten()
-                .all(|label| label.parse::<u32>().is_ok());
-            are_codes
-                || (!source.name().to_lowercase().contains(".csv") && (recurs || first.len() > 1))
-        }
-        (None, None) => recurs || rest.is_empty(),
-        (None, Some(head)) if head.has_header => {
-            // Steps may be headed 1, 2, 3 above states with the same numbers.
-            let counts_steps = first
-                .iter()
-                .skip(1)
-                .zip(1..)
-                .all(|(name, step)| *name == step.to_string());
-            recurs && !(counts_steps && first.len() > 2)
-        }
-        (None, Some(_)) => is_ragged,
-    }
-}
-
-/// The layout of `source`, or `None` for a table whose columns must decide between events and wide.
-pub(super) fn layout(source: &Source) -> Result<Option<Layout>> {
-    if !source.is_plain_text()? {
-        return Ok(Head::of(source)?.evident_layout());
-    }
-    let sample = Sample::of(source)?;
-    let requests = sample
-        .lines
-        .iter()
-        .filter(|line| Request::parse(line).is_some());
-    if requests.count() * 2 > sample.lines.len() {
-        return Ok(Some(Layout::AccessLog));
-    }
-    // Ragged lines are no table, so failing to read them as one decides nothing yet.
-    let head = Head::of(source);
-    let has_legend = sample
-        .header
-        .first()
-        .is_some_and(|line| line.starts_with('%'));
-    match has_legend || is_lines(&sample, source, head.as_ref().ok()) {
-        true => Ok(Some(Layout::Lines)),
-        false => Ok(head?.evident_layout()),
     }
 }
