@@ -12,6 +12,12 @@ pub fn stream(seed: u64, index: u64) -> Rng {
     Rng::seed_from_u64(Rng::seed_from_u64(seed).next_u64() ^ index)
 }
 
+/// Draws from the standard normal distribution.
+#[inline]
+pub fn normal(rng: &mut Rng) -> f64 {
+    rng.sample(rand_distr::StandardNormal)
+}
+
 /// Running totals of `weights`, for [`pick`].
 pub fn cumulative(weights: &[f64]) -> Vec<f64> {
     let add = |total: &mut f64, weight: &f64| {

@@ -18,6 +18,7 @@ pub mod options;
 mod series;
 mod summary;
 mod table;
+mod timeline;
 
 pub use chain::{Chain, ChainOptions};
 pub use data::{Array, Cells, Data, Reading};

@@ -1,5 +1,7 @@
 //! The smoother's backward step, for one part: a prediction through each row's link.
 
+use std::ops::Range;
+
 use super::estimates::{Sheet, Spread};
 use super::factor::Factor;
 use super::gains::{Gains, Link};
@@ -14,7 +16,6 @@ pub(super) struct Backward<S: Shape> {
     mean: S::Vector,
     factor: Factor<S>,
     spread: Spread<S>,
-    next_mean: S::Vector,
     next_factor: Factor<S>,
     /// The factor of the state itself.
     state: Factor<S>,
@@ -28,7 +29,6 @@ impl<S: Shape> Backward<S> {
             mean: shape.vector(),
             factor: Factor::new(shape),
             spread: Spread::new(shape, covariances),
-            next_mean: shape.vector(),
             next_factor: Factor::new(shape),
             state: Factor::new(shape),
             sources: Sources::new(shape),
@@ -42,33 +42,34 @@ impl<S: Shape> Backward<S> {
         self.shape.set_identity(&mut self.factor.columns);
     }
 
-    /// Goes back through a block that starts at row `first` of the sheet.
+    /// Goes back through the first rows of a block, which are these `rows` of the sheet.
     pub fn run(
         &mut self,
         replay: &Replay<'_, S>,
+        rows: Range<usize>,
         sheet: &mut Sheet<'_>,
-        first: usize,
         spreads: bool,
     ) {
         let (shape, part) = (self.shape, replay.filter.part);
-        let rows = replay
+        let found = replay
             .slots
             .iter()
             .zip(replay.means.chunks_exact(2 * shape.stride()));
-        let mut settled_slot = None;
-        for (row, (&slot, means)) in rows.enumerate().rev() {
+        let (mut sources, mut moved, mut settled_slot) = (self.mean.clone(), shape.vector(), None);
+        for (row, (&slot, means)) in rows.zip(found).rev() {
             let gains = &replay.filter.tape[slot];
-            let link = gains.link.as_ref().expect("a replay's gains are linked");
-            let (filtered, taught) = means.split_at(shape.stride());
-            self.transform(&gains.factor.columns, filtered);
-            sheet.write_mean(
-                first + row,
-                (shape, part),
-                gains.conditions.clock,
-                &self.next_mean,
+            let (link, (filtered, taught)) = (gains.link(), means.split_at(shape.stride()));
+            shape.combine(
+                &mut moved,
+                &gains.factor.columns,
+                &sources[..shape.states()],
+                0,
             );
-            self.transform(&link.columns, taught);
-            self.mean.copy_from_slice(&self.next_mean);
+            shape.add(&mut moved, 1.0, filtered);
+            sheet.write_mean(row, (shape, part), gains.conditions.clock, &moved);
+            shape.combine(&mut moved, &link.columns, &sources[..shape.states()], 0);
+            shape.add(&mut moved, 1.0, taught);
+            std::mem::swap(&mut sources, &mut moved);
             if spreads {
                 if settled_slot != Some(slot) {
                     let is_settled = match self.factor.is_diffuse() || link.remainder.is_diffuse() {
@@ -77,22 +78,10 @@ impl<S: Shape> Backward<S> {
                     };
                     settled_slot = is_settled.then_some(slot);
                 }
-                sheet.write_spread(first + row, (shape, part), &self.spread);
+                sheet.write_spread(row, (shape, part), &self.spread);
             }
         }
-    }
-
-    /// Sets `next_mean` to `offset` plus `columns` times the sources' mean.
-    #[inline(always)]
-    fn transform(&mut self, columns: &[f64], offset: &[f64]) {
-        let shape = self.shape;
-        shape.combine(
-            &mut self.next_mean,
-            columns,
-            &self.mean[..shape.states()],
-            0,
-        );
-        shape.add(&mut self.next_mean, 1.0, offset);
+        self.mean = sources;
     }
 
     /// Takes this row's spread and moves to the previous row. Returns whether nothing changed.

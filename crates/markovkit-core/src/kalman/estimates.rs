@@ -11,8 +11,10 @@ use super::system::{Part, System};
 pub struct Estimates {
     /// Rows x [`System::width`].
     pub means: Vec<f64>,
-    /// Their standard deviations.
+    /// Their standard deviations, in rows of the same width.
     pub sds: Vec<f64>,
+    /// Where many rows share their deviations, each row's place in `sds`.
+    pub sd_rows: Option<Vec<u32>>,
     /// Rows x states x states, or empty if they were not asked for.
     pub covariances: Vec<f64>,
 }
@@ -23,7 +25,20 @@ impl Estimates {
         Self {
             means: vec![0.0; rows * system.width()],
             sds: vec![0.0; rows * system.width()],
+            sd_rows: None,
             covariances: vec![0.0; rows * area],
+        }
+    }
+
+    /// Gives every row its own deviations.
+    pub fn unshare(&mut self) {
+        if let Some(rows) = self.sd_rows.take() {
+            let width = self.means.len() / rows.len();
+            let shared = std::mem::replace(&mut self.sds, Vec::with_capacity(self.means.len()));
+            rows.iter().for_each(|&row| {
+                self.sds
+                    .extend_from_slice(&shared[row as usize * width..][..width])
+            });
         }
     }
 

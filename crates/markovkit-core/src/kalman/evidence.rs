@@ -1,8 +1,10 @@
 //! What the innovations say of a model, in sums that merge.
 
-use std::f64::consts::TAU;
 use std::iter::Sum;
 use std::ops::AddAssign;
+
+/// The natural logarithm of 2π.
+pub(super) const LOG_TAU: f64 = 1.837_877_066_409_345_5;
 
 /// Sums over measurements, from which the likelihood follows at any common scale of the noise.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -25,7 +27,7 @@ impl Evidence {
 
     /// The log-likelihood of the measurements that could be predicted.
     pub fn predictive(&self) -> f64 {
-        -0.5 * (self.count as f64 * TAU.ln() + self.log_variances + self.squares)
+        -0.5 * (self.count as f64 * LOG_TAU + self.log_variances + self.squares)
     }
 
     /// The evidence if every variance of the model were multiplied by `scale`.

@@ -1,7 +1,8 @@
 //! Forward passes over whole sequences. They need no memory per row beyond their output.
 
+use super::convoy::{Convoy, Limit};
 use super::estimates::{Estimates, Sheet, Spread};
-use super::evidence::Evidence;
+use super::evidence::{Evidence, gross};
 use super::shape::{Shape, with_shape};
 use super::state::State;
 use super::step::{Filter, PartFilter};
@@ -29,8 +30,13 @@ impl System {
         covariances: bool,
     ) -> Result<(Estimates, Vec<Verdict>)> {
         let rows = tracks.sequences.rows().len();
-        let mut estimates = Estimates::new(self, rows, covariances);
         let mut verdicts = vec![Verdict::Kept; rows];
+        if !covariances
+            && let Some(estimates) = with_shape!(self, filter_convoy(self, tracks, rejects))?
+        {
+            return Ok((estimates, verdicts));
+        }
+        let mut estimates = Estimates::new(self, rows, covariances);
         let sheet = estimates.sheet(self);
         with_shape!(self, filter(self, tracks, rejects, sheet, &mut verdicts))?;
         Ok((estimates, verdicts))
@@ -83,14 +89,29 @@ impl System {
     }
 }
 
+fn filter_convoy<S: Shape>(
+    system: &System,
+    tracks: &Tracks<'_>,
+    rejects: bool,
+) -> Result<Option<Estimates>> {
+    let convoy = Convoy::<S>::of(system, tracks, rejects.then_some(gross as Limit))?;
+    convoy.map_or(Ok(None), |convoy| convoy.estimates(false))
+}
+
 fn score<S: Shape>(
     system: &System,
     tracks: &Tracks<'_>,
     rejects: bool,
     wants_states: bool,
 ) -> Result<Vec<(Vec<Score>, Vec<State>)>> {
+    let convoy = Convoy::<S>::of(system, tracks, rejects.then_some(gross as Limit))?;
     let new_filter = || system.new_filter::<S>(tracks);
     parallel::map_with(tracks.batches(), new_filter, |filter, (batch, _)| {
+        if let Some(convoy) = &convoy
+            && let Some(scored) = convoy.score(batch.clone(), wants_states)?
+        {
+            return Ok(scored);
+        }
         let (mut scores, mut states) = (Vec::with_capacity(batch.len()), Vec::new());
         for sequence in batch {
             let track = tracks.track(system, sequence)?;

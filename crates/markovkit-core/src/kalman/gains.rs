@@ -3,6 +3,7 @@
 //! It is a pure function of the previous covariance and the row's [`Conditions`], and most of the
 //! work. So it is remembered: a settled filter, or a track like the last, only updates its mean.
 
+use super::evidence::{Evidence, LOG_TAU};
 use super::factor::{Factor, decompose};
 use super::shape::Shape;
 use super::sources::Sources;
@@ -42,6 +43,38 @@ pub(super) struct Update<S: Shape> {
     /// One over the innovation's variance: negative if that is infinite, and infinite if it is zero.
     pub precision: f64,
     pub log_variance: f64,
+}
+
+impl<S: Shape> Update<S> {
+    /// Whether the model allows the measurement only one value.
+    #[inline(always)]
+    pub fn is_certain(&self) -> bool {
+        self.precision == f64::INFINITY
+    }
+
+    /// The share of an innovation that the update leaves, if that is so small that the rounding of
+    /// a far-off prediction may outweigh it. The mean then needs a second correction.
+    #[inline(always)]
+    pub fn share_left_if_tiny(&self) -> Option<f64> {
+        let left = self.noise * self.precision;
+        (left < 1e-8).then_some(left.max(0.0))
+    }
+
+    #[inline(always)]
+    pub fn evidence(&self, innovation: f64) -> Evidence {
+        match self.precision < 0.0 {
+            true => Evidence {
+                diffuse: LOG_TAU + self.log_variance,
+                ..Evidence::default()
+            },
+            false => Evidence {
+                count: 1,
+                squares: innovation * innovation * self.precision,
+                log_variances: self.log_variance,
+                diffuse: -0.0,
+            },
+        }
+    }
 }
 
 /// One row's covariance and gains.
@@ -95,6 +128,11 @@ impl<S: Shape> Gains<S> {
         }
     }
 
+    #[inline(always)]
+    pub fn link(&self) -> &Link<S> {
+        self.link.as_ref().expect("a smoother's gains are linked")
+    }
+
     /// Whether these were computed for such a row.
     #[inline(always)]
     pub fn suit(&self, conditions: Conditions, values: &[f64]) -> bool {
@@ -128,7 +166,7 @@ impl<S: Shape> Gains<S> {
     }
 
     /// Computes the gains of a row with these `values` that follows `before`.
-    #[inline(never)]
+    #[inline(always)]
     pub fn compute(
         &mut self,
         (shape, part): (S, &Part),

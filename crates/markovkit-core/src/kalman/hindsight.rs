@@ -4,6 +4,7 @@
 //! is set aside when the rows on both sides agree that it is grossly wrong, also at the very start.
 //! A plain filter runs until a row surprises it; only around such rows are alternatives searched.
 
+use super::convoy::Convoy;
 use super::evidence::gross;
 use super::shape::{Shape, with_shape};
 use super::step::Filter;
@@ -21,6 +22,8 @@ const CALM_ROWS: usize = 6;
 const MEMORY: u32 = 3;
 /// Kept rows after which any motion has tested each of them against the others.
 const FOOTING: usize = 5;
+/// A prediction is vague if its log-variance is this much above the sharpest, as after a gap.
+const VAGUE: f64 = 1.5;
 
 impl System {
     /// A verdict on each row, given the whole of its sequence.
@@ -39,6 +42,8 @@ impl System {
 fn judge<S: Shape>(system: &System, tracks: &Tracks<'_>, verdicts: &mut [Verdict]) -> Result<()> {
     let batches = tracks.batches();
     let verdicts = parallel::split_mut(verdicts, batches.iter().map(|&(_, rows)| rows));
+    let convoy = Convoy::<S>::of(system, tracks, Some(surprising))?;
+    let surprises = convoy.map(|convoy| convoy.surprises()).transpose()?;
     let new_judge = || Judge::<S> {
         system,
         filter: system.new_filter(tracks),
@@ -53,7 +58,12 @@ fn judge<S: Shape>(system: &System, tracks: &Tracks<'_>, verdicts: &mut [Verdict
                 .clone()
                 .map(|sequence| tracks.sequences.range(sequence).len());
             for (sequence, verdicts) in batch.zip(parallel::split_mut(verdicts, lengths)) {
-                judge.run(&tracks.track(system, sequence)?, verdicts)?;
+                if surprises
+                    .as_ref()
+                    .is_none_or(|surprises| surprises[sequence])
+                {
+                    judge.run(&tracks.track(system, sequence)?, verdicts)?;
+                }
             }
             Ok(())
         },
@@ -69,10 +79,14 @@ fn measured_cells(reading: &Reading<'_>) -> usize {
         .count()
 }
 
-/// Whether a row's squared innovations are worth a search.
+/// The sum of `count` squared innovations above which a row is worth a search.
+fn surprising(count: usize) -> f64 {
+    0.5 * (gross(count) + count as f64)
+}
+
 #[inline(always)]
 fn is_surprise(squares: f64, count: usize) -> bool {
-    squares > 0.5 * gross(0) && squares > 0.5 * (gross(count) + count as f64)
+    squares > surprising(0) && squares > surprising(count)
 }
 
 /// One way of judging the rows so far.
@@ -90,6 +104,15 @@ struct Alternative<'a, S: Shape> {
 
 /// A verdict other than "kept": its row, and the place of the one before it.
 type Event = (usize, Verdict, Option<usize>);
+
+/// What the alternatives around one surprise share.
+struct Search {
+    trail: Vec<Event>,
+    /// A column that the surprise measured. Only rows that measure it count as calm.
+    watched: usize,
+    /// The least log-variance of any prediction so far.
+    sharpest: f64,
+}
 
 struct Judge<'a, S: Shape> {
     system: &'a System,
@@ -111,7 +134,7 @@ impl<'a, S: Shape> Judge<'a, S> {
                 self.mark(row);
                 since_mark = 0;
             }
-            let evidence = self.filter.step(&track.reading(row));
+            let (evidence, _) = self.filter.judge(&track.reading(row), false);
             since_mark += usize::from(evidence.count > 0);
             if is_surprise(evidence.squares, evidence.count) {
                 let searched = self.search(track, row, verdicts);
@@ -127,17 +150,13 @@ impl<'a, S: Shape> Judge<'a, S> {
     fn mark(&mut self, row: usize) {
         self.marks.swap(0, 1);
         self.marks[1].0 = row;
-        self.marks[1].1.follow(&self.filter);
+        self.marks[1].1.follow(&self.filter, false);
     }
 
-    fn copy(
-        spare: &mut Vec<Filter<'a, S>>,
-        system: &'a System,
-        of: &Filter<'a, S>,
-    ) -> Filter<'a, S> {
-        let mut filter = spare.pop().unwrap_or_else(|| Filter::new(&system.parts, 0));
-        filter.follow(of);
-        filter
+    fn spare_filter(&mut self) -> Filter<'a, S> {
+        self.spare
+            .pop()
+            .unwrap_or_else(|| Filter::new(&self.system.parts, 0))
     }
 
     /// Judges the rows from the earlier mark until all is calm after `surprise`. Leaves the filter
@@ -149,10 +168,22 @@ impl<'a, S: Shape> Judge<'a, S> {
         surprise: usize,
         verdicts: &mut [Verdict],
     ) -> Result<usize> {
-        let mut trail = Vec::new();
+        let is_measured = |value: &f64| !value.is_nan();
+        let mut search = Search {
+            trail: Vec::new(),
+            watched: track
+                .rows
+                .row(surprise)
+                .iter()
+                .position(is_measured)
+                .unwrap_or(0),
+            sharpest: f64::INFINITY,
+        };
+        let mut filter = self.spare_filter();
+        filter.follow(&self.marks[0].1, false);
         let mut row = self.marks[0].0;
         let mut alternatives = vec![Alternative {
-            filter: Self::copy(&mut self.spare, self.system, &self.marks[0].1),
+            filter,
             cost: 0.0,
             recent: 0,
             calm_rows: 0,
@@ -163,14 +194,14 @@ impl<'a, S: Shape> Judge<'a, S> {
             && (row <= surprise + 1 || alternatives[0].calm_rows < CALM_ROWS)
         {
             job::checkpoint()?;
-            self.branch(&mut alternatives, &track.reading(row), row, &mut trail);
+            self.branch(&mut alternatives, &track.reading(row), row, &mut search);
             row += 1;
         }
         let mut event = alternatives[0].last_event;
-        while let Some((row, verdict, earlier)) = event.map(|at| trail[at]) {
+        while let Some((row, verdict, earlier)) = event.map(|at| search.trail[at]) {
             (verdicts[row], event) = (verdict, earlier);
         }
-        self.filter.follow(&alternatives[0].filter);
+        self.filter.follow(&alternatives[0].filter, false);
         self.spare.extend(
             alternatives
                 .into_iter()
@@ -185,19 +216,42 @@ impl<'a, S: Shape> Judge<'a, S> {
         alternatives: &mut Vec<Alternative<'a, S>>,
         reading: &Reading<'_>,
         row: usize,
-        trail: &mut Vec<Event>,
+        Search {
+            trail,
+            watched,
+            sharpest,
+        }: &mut Search,
     ) {
-        let cells = measured_cells(reading);
-        let (parents, price) = (alternatives.len(), gross(cells));
-        let jump_price = JUMP_PRICE * gross(reading.values.len());
-        // A jump forgets the past, so only the best past is worth jumping from.
-        let events = (0..parents).map(|parent| (parent, Verdict::Outlier, price));
-        for (parent, verdict, price) in events.chain([(0, Verdict::Jump, jump_price)]) {
-            if cells > 0 {
-                let parent = &alternatives[parent];
+        let (cells, jump_price) = (
+            measured_cells(reading),
+            JUMP_PRICE * gross(reading.values.len()),
+        );
+        for parent in 0..alternatives.len() {
+            let evidence = alternatives[parent].filter.step(reading);
+            if cells == 0 {
+                continue;
+            }
+            let is_calm = !is_surprise(evidence.squares, evidence.count);
+            let vagueness = if evidence.count == cells {
+                evidence.log_variances / cells as f64
+            } else {
+                f64::INFINITY
+            };
+            *sharpest = sharpest.min(vagueness);
+            // A row that a sharp prediction agrees with is no outlier, as at the tip of a turn.
+            let is_confirmed =
+                is_calm && alternatives[parent].footing == FOOTING && vagueness < *sharpest + VAGUE;
+            // A jump forgets the past, so only the best past is worth jumping from.
+            let events = [
+                (!is_confirmed).then(|| (Verdict::Outlier, gross(cells))),
+                (parent == 0).then_some((Verdict::Jump, jump_price)),
+            ];
+            for (verdict, price) in events.into_iter().flatten() {
+                let (mut filter, parent) = (self.spare_filter(), &alternatives[parent]);
+                filter.follow(&parent.filter, true);
                 trail.push((row, verdict, parent.last_event));
                 alternatives.push(Alternative {
-                    filter: Self::copy(&mut self.spare, self.system, &parent.filter),
+                    filter,
                     cost: parent.cost + price,
                     recent: parent.recent << 2 | verdict as u32,
                     calm_rows: 0,
@@ -209,16 +263,12 @@ impl<'a, S: Shape> Judge<'a, S> {
                     last_event: Some(trail.len() - 1),
                 });
             }
-        }
-        for kept in &mut alternatives[..parents] {
-            let evidence = kept.filter.step(reading);
+            let kept = &mut alternatives[parent];
             kept.cost += evidence.squares;
-            if cells > 0 {
-                kept.recent <<= 2;
-                kept.footing = FOOTING.min(kept.footing + 1);
-                let is_calm = !is_surprise(evidence.squares, evidence.count);
-                kept.calm_rows = if is_calm { kept.calm_rows + 1 } else { 0 };
-            }
+            kept.recent <<= 2;
+            kept.footing = FOOTING.min(kept.footing + 1);
+            kept.calm_rows += usize::from(!reading.values[*watched].is_nan());
+            kept.calm_rows *= usize::from(is_calm);
         }
         alternatives.sort_by(|first, second| first.cost.total_cmp(&second.cost));
         // Anything dearer than the best alternative followed by a jump can never win.

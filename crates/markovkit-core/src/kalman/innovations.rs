@@ -1,6 +1,8 @@
 //! A check of a model against its data: its one-step errors should be as large as it expects them
 //! to be, and tell nothing of the next.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use super::shape::{Shape, with_shape};
@@ -12,7 +14,8 @@ use crate::Result;
 const LAGS: usize = 10;
 
 /// What one measurement's one-step errors look like, each in units of its standard deviation.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Check {
     /// How many errors there are.
     pub count: usize,
@@ -91,7 +94,9 @@ impl System {
             let stronger = |most: f64, next: f64| if next.abs() > most.abs() { next } else { most };
             Check {
                 count: sums.count,
-                size: (sums.squares / sums.count.max(1) as f64).sqrt(),
+                size: (sums.squares / sums.count.max(1) as f64)
+                    .sqrt()
+                    .min(f64::MAX),
                 correlation: correlations.into_iter().fold(0.0, stronger),
                 p_value: 1.0 - chi_squared_below(LAGS, statistic),
             }

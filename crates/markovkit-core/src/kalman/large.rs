@@ -1,10 +1,10 @@
 //! Vector arithmetic for states of any size, in blocks of rows that stay in registers.
 
-use fearless_simd::{Level, dispatch, f64x4, prelude::*};
+use fearless_simd::{f64x4, prelude::*};
 
 use super::aligned::Aligned;
 use super::shape::{Blend, Shape};
-use crate::simd;
+use crate::simd::vectorised;
 
 const LANES: usize = 4;
 
@@ -13,7 +13,6 @@ const LANES: usize = 4;
 pub(super) struct Large {
     states: usize,
     channels: usize,
-    level: Level,
 }
 
 /// The length of a padded column.
@@ -30,11 +29,18 @@ struct Block<S, const VECTORS: usize> {
     stride: usize,
 }
 
+/// Evaluates `$work` in a function of its own, compiled for the instructions of `$simd`.
+macro_rules! with_vectors {
+    ($simd:ident => $work:expr) => {
+        vectorised!($simd => $simd.vectorize(#[inline(always)] || $work))
+    };
+}
+
 /// Calls a method of [`Block`] for each block of the rows from `$from` down.
 macro_rules! in_blocks {
     ($shape:expr, $from:expr, $method:ident $arguments:tt) => {{
         let (mut row, stride) = ($from / LANES * LANES, $shape.stride());
-        dispatch!($shape.level, simd => while row < stride {
+        with_vectors!(simd => while row < stride {
             let vectors = [0, 1, 2, 3, 4, 5, 6, 4, 8][((stride - row) / LANES).min(8)];
             match vectors {
                 1 => Block::<_, 1> { simd, row, stride }.$method $arguments,
@@ -195,11 +201,7 @@ impl Shape for Large {
     type Channels<T: Clone + Send + Sync> = Vec<T>;
 
     fn new(states: usize, channels: usize) -> Self {
-        Self {
-            states,
-            channels,
-            level: simd::level(),
-        }
+        Self { states, channels }
     }
 
     #[inline(always)]
@@ -250,15 +252,15 @@ impl Shape for Large {
     }
 
     fn dot(self, left: &[f64], right: &[f64]) -> f64 {
-        dispatch!(self.level, simd => dot(simd, left, right))
+        with_vectors!(simd => dot(simd, left, right))
     }
 
     fn normalise(self, column: &mut [f64], inverse: f64, pivot: usize) {
-        dispatch!(self.level, simd => normalise(simd, column, inverse, pivot));
+        with_vectors!(simd => normalise(simd, column, inverse, pivot));
     }
 
     fn lower_dots(self, products: &mut [f64], columns: &[f64], vector: &[f64]) {
-        dispatch!(self.level, simd => lower_dots(simd, products, columns, vector));
+        with_vectors!(simd => lower_dots(simd, products, columns, vector));
     }
 
     fn exchange(self, columns: &mut [f64], gain: &mut [f64], blends: &[Blend], is_lower: bool) {

@@ -4,6 +4,7 @@
 
 mod aligned;
 mod backward;
+mod convoy;
 mod estimates;
 mod evidence;
 mod factor;
@@ -12,6 +13,7 @@ mod gains;
 pub mod globe;
 mod hindsight;
 mod innovations;
+mod lanes;
 mod large;
 pub mod learn;
 mod matrices;
@@ -34,6 +36,6 @@ pub use innovations::Check;
 pub use matrices::{MOST_STATES, Matrices, Matrix};
 pub use motion::{Axis, Motion};
 pub use simulate::Simulation;
-pub use state::State;
+pub use state::{Moments, State};
 pub use system::System;
 pub use tracks::{Tracks, Verdict};

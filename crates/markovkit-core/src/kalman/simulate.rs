@@ -1,12 +1,9 @@
 //! Draws states and measurements from a model.
 
-use rand::RngExt;
-use rand_distr::StandardNormal;
-
-use super::gains::{Arrival, Gains};
+use super::gains::Gains;
 use super::shape::{Shape, with_shape};
 use super::sources::Sources;
-use super::system::{Law, Part, System};
+use super::system::{Part, System};
 use super::tracks::{Reading, Tracks};
 use crate::random::{self, Rng};
 use crate::{Result, parallel};
@@ -69,24 +66,18 @@ impl<'a, S: Shape> Walker<'a, S> {
                 .load((shape, part), (conditions, &self.draws), &mut self.sources);
         }
         self.earlier.copy_from_slice(&self.state);
-        match (&part.law, conditions.arrival) {
-            (Law::Matrices(blocks), Arrival::Start) => {
-                self.state.copy_from_slice(&blocks.start_mean)
-            }
-            (Law::Motion(_), Arrival::Start) => self.state.fill(0.0),
-            _ => part.advance(
-                shape,
-                &self.matrices,
-                &self.earlier,
-                reading.inputs,
-                &mut self.state,
-            ),
-        }
+        part.advance(
+            shape,
+            &self.matrices,
+            &self.earlier,
+            reading.inputs,
+            &mut self.state,
+        );
         let (columns, weights) = self.sources.noise(shape);
         for (source, &weight) in weights.iter().enumerate() {
             let draw = match weight < 0.0 {
                 true => start[part.states[source]],
-                false => weight.sqrt() * rng.sample::<f64, _>(StandardNormal),
+                false => weight.sqrt() * random::normal(rng),
             };
             shape.add(&mut self.state, draw, shape.column(columns, source));
         }
@@ -97,7 +88,7 @@ impl<'a, S: Shape> Walker<'a, S> {
             updates, mixing, ..
         } = &self.matrices;
         for (local, (update, &channel)) in updates.iter().zip(&self.part.channels).enumerate() {
-            let error = update.noise.sqrt() * rng.sample::<f64, _>(StandardNormal);
+            let error = update.noise.sqrt() * random::normal(rng);
             self.draws[local] = self.shape.dot(&update.sensor, &self.state) + error;
             let shares = mixing.iter().skip(local * updates.len()).take(local);
             let shared: f64 = shares

@@ -7,7 +7,9 @@
 use std::ops::Range;
 
 use super::backward::Backward;
-use super::estimates::{Estimates, Sheet};
+use super::convoy::Convoy;
+use super::estimates::Estimates;
+use super::gains::Gains;
 use super::shape::{Shape, with_shape};
 use super::step::{Belief, Filter, PartFilter};
 use super::system::{Part, System};
@@ -20,13 +22,11 @@ const BLOCK_ROWS: usize = 4096;
 impl System {
     /// Each row's state given the whole of its sequence, which is not resumed from earlier rows.
     pub fn smooth(&self, tracks: &Tracks<'_>, covariances: bool) -> Result<Estimates> {
-        let mut estimates = Estimates::new(self, tracks.sequences.rows().len(), covariances);
         let tracks = Tracks {
             resume: None,
             ..*tracks
         };
-        with_shape!(self, smooth(self, &tracks, estimates.sheet(self)))?;
-        Ok(estimates)
+        with_shape!(self, smooth(self, &tracks, covariances))
     }
 }
 
@@ -40,7 +40,7 @@ pub(super) struct Replay<'a, S: Shape> {
 }
 
 impl<'a, S: Shape> Replay<'a, S> {
-    fn new(part: &'a Part) -> Self {
+    pub fn new(part: &'a Part) -> Self {
         Self {
             filter: PartFilter::new(part, BLOCK_ROWS, true),
             slots: Vec::new(),
@@ -48,8 +48,15 @@ impl<'a, S: Shape> Replay<'a, S> {
         }
     }
 
+    /// The gains of a row of the block.
+    #[inline(always)]
+    pub fn gains(&self, row: usize) -> &Gains<S> {
+        &self.filter.tape[self.slots[row]]
+    }
+
     /// Filters `rows`, and returns whether their gains are those of the last call.
-    fn run(&mut self, track: &Track<'_>, rows: Range<usize>, from: Option<&Belief<S>>) -> bool {
+    #[inline(never)]
+    pub fn run(&mut self, track: &Track<'_>, rows: Range<usize>, from: Option<&Belief<S>>) -> bool {
         let Self {
             filter,
             slots,
@@ -130,8 +137,15 @@ fn replay<S: Shape>(replays: &mut [Replay<'_, S>], track: &Track<'_>, block: &Bl
     is_repeat
 }
 
-fn smooth<S: Shape>(system: &System, tracks: &Tracks<'_>, mut sheet: Sheet<'_>) -> Result<()> {
-    let covariances = sheet.wants_covariances();
+fn smooth<S: Shape>(system: &System, tracks: &Tracks<'_>, covariances: bool) -> Result<Estimates> {
+    if !covariances
+        && let Some(convoy) = Convoy::<S>::of(system, tracks, None)?
+        && let Some(estimates) = convoy.estimates(true)?
+    {
+        return Ok(estimates);
+    }
+    let mut estimates = Estimates::new(system, tracks.sequences.rows().len(), covariances);
+    let mut sheet = estimates.sheet(system);
     let batches = tracks.batches();
     let has_idle_cores = batches.len() < parallel::threads();
     let tasks = batches
@@ -161,12 +175,8 @@ fn smooth<S: Shape>(system: &System, tracks: &Tracks<'_>, mut sheet: Sheet<'_>) 
                     if block.rows.end == rows {
                         backward.begin(&replay.filter.gains().factor);
                     }
-                    backward.run(
-                        replay,
-                        &mut sheet,
-                        first + block.rows.start,
-                        !shares_spreads,
-                    );
+                    let rows = first + block.rows.start..first + block.rows.end;
+                    backward.run(replay, rows, &mut sheet, !shares_spreads);
                 }
             };
             if has_idle_cores && !is_whole {
@@ -192,7 +202,7 @@ fn smooth<S: Shape>(system: &System, tracks: &Tracks<'_>, mut sheet: Sheet<'_>) 
             }
             (first, last_was_whole) = (first + rows, is_whole);
         }
-        Ok(())
-    })
-    .map(drop)
+        Ok::<_, crate::Error>(())
+    })?;
+    Ok(estimates)
 }

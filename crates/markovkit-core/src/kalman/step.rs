@@ -1,13 +1,11 @@
 //! The filter of one part: its state, and its step.
 
-use std::f64::consts::TAU;
-
 use super::evidence::{Evidence, gross};
 use super::factor::{CANCELLED, Factor};
-use super::gains::{Arrival, Gains};
+use super::gains::{Arrival, Conditions, Gains};
 use super::shape::Shape;
 use super::sources::Sources;
-use super::system::{Law, Part};
+use super::system::Part;
 use super::tracks::{Reading, Verdict};
 
 /// What is believed of one part of the state.
@@ -37,6 +35,8 @@ pub(super) struct PartFilter<'a, S: Shape> {
     valid: usize,
     /// From this slot on, two slots take turns.
     capacity: usize,
+    /// How many of its measurements in a row were just rejected.
+    pub rejections: usize,
     earlier_mean: S::Vector,
     earlier_slot: usize,
     values: S::Channels<f64>,
@@ -57,6 +57,7 @@ impl<'a, S: Shape> PartFilter<'a, S> {
             computed: 0,
             valid: 1,
             capacity: if rows == 0 { 0 } else { rows + 1 },
+            rejections: 0,
             earlier_mean: shape.vector(),
             earlier_slot: 0,
             values: shape.channels(0.0),
@@ -85,8 +86,20 @@ impl<'a, S: Shape> PartFilter<'a, S> {
         (self.slot, self.valid) = (0, 1);
     }
 
+    /// Goes on from where `other` is, or from where it was before its last step if `earlier`.
+    fn follow(&mut self, other: &Self, earlier: bool) {
+        match earlier {
+            true => self.restore(&other.earlier_mean, &other.tape[other.earlier_slot].factor),
+            false => self.restore(&other.mean, &other.gains().factor),
+        }
+    }
+
+    fn was_measured(&self) -> bool {
+        self.gains().updates.iter().any(|update| update.measured)
+    }
+
     /// Takes back the last step.
-    pub fn undo(&mut self) {
+    fn undo(&mut self) {
         self.mean.copy_from_slice(&self.earlier_mean);
         self.slot = self.earlier_slot;
         self.valid = self.valid.min(self.slot + 1);
@@ -118,101 +131,98 @@ impl<'a, S: Shape> PartFilter<'a, S> {
                 self.slot + 1
             };
             if !(next < self.valid && self.tape[next].suit(conditions, &self.values)) {
-                if next == self.tape.len() {
-                    self.lengthen_tape();
-                }
-                let [before, gains] = (self.tape.get_disjoint_mut([self.slot, next]))
-                    .expect("a slot is followed by another");
-                let row = (conditions, &*self.values);
-                gains.compute(
-                    (self.shape, self.part),
-                    row,
-                    &before.factor,
-                    &mut self.sources,
-                );
-                self.valid = (next + 1).min(self.capacity);
-                self.computed += 1;
+                self.compute(next, conditions);
             }
             self.slot = next;
         }
-        self.predict_mean(reading.inputs);
-        self.update_mean()
-    }
-
-    #[cold]
-    fn lengthen_tape(&mut self) {
-        self.tape
-            .push(Gains::new(self.shape, self.tape[0].link.is_some()));
-    }
-
-    #[inline(always)]
-    fn predict_mean(&mut self, inputs: &[f64]) {
         let (shape, gains) = (self.shape, &self.tape[self.slot]);
-        self.earlier_mean.copy_from_slice(&self.mean);
-        if gains.conditions.arrival == Arrival::Start {
-            return match &self.part.law {
-                Law::Matrices(blocks) => self.mean.copy_from_slice(&blocks.start_mean),
-                Law::Motion(_) => self.mean.fill(0.0),
-            };
-        }
+        std::mem::swap(&mut self.mean, &mut self.earlier_mean);
+        let mut in_registers = S::FITS_REGISTERS.then(|| shape.vector());
+        let mean = in_registers.as_mut().unwrap_or(&mut self.mean);
         self.part
-            .advance(shape, gains, &self.earlier_mean, inputs, &mut self.mean);
-    }
-
-    #[inline(always)]
-    fn update_mean(&mut self) -> Evidence {
-        let (shape, gains) = (self.shape, &self.tape[self.slot]);
-        let mut evidence = Evidence::default();
-        for (channel, update) in gains.updates.iter().enumerate() {
-            if !update.measured {
-                self.values[channel] = 0.0;
-                continue;
-            }
-            if channel > 0 && !gains.mixing.is_empty() {
-                let shares = &gains.mixing[channel * gains.updates.len()..][..channel];
-                let shared = shares
-                    .iter()
-                    .zip(&*self.values)
-                    .map(|(share, value)| share * value);
-                self.values[channel] -= shared.sum::<f64>();
-            }
-            let value = self.values[channel];
-            let innovation = value - shape.dot(&update.sensor, &self.mean);
-            shape.add(&mut self.mean, innovation, &update.gain);
-            self.innovations[channel] = innovation;
-            let left = update.noise * update.precision;
-            if left < 1e-8 {
-                // The prediction may have been so far off that its rounding outweighs the noise.
-                let rounding =
-                    value - shape.dot(&update.sensor, &self.mean) - innovation * left.max(0.0);
-                shape.add(&mut self.mean, rounding, &update.gain);
-            }
-            if update.precision < 0.0 {
-                evidence.diffuse += TAU.ln() + update.log_variance;
-            } else if update.precision < f64::INFINITY {
-                evidence.count += 1;
-                evidence.squares += innovation * innovation * update.precision;
-                evidence.log_variances += update.log_variance;
-            } else if innovation.abs() > CANCELLED * largest(&self.mean).max(value.abs()) {
-                // The model is certain of this measurement, and wrong.
-                evidence.squares = f64::INFINITY;
-            }
+            .advance(shape, gains, &self.earlier_mean, reading.inputs, mean);
+        let evidence = update_mean(shape, gains, mean, &mut self.values, &mut self.innovations);
+        if let Some(mean) = in_registers {
+            self.mean = mean;
         }
         evidence
     }
+
+    /// Computes the gains that follow the last row's into slot `next`.
+    #[inline(never)]
+    fn compute(&mut self, next: usize, conditions: Conditions) {
+        if next == self.tape.len() {
+            self.tape
+                .push(Gains::new(self.shape, self.tape[0].link.is_some()));
+        }
+        let [before, gains] =
+            (self.tape.get_disjoint_mut([self.slot, next])).expect("a slot is followed by another");
+        gains.compute(
+            (self.shape, self.part),
+            (conditions, &self.values),
+            &before.factor,
+            &mut self.sources,
+        );
+        self.valid = (next + 1).min(self.capacity);
+        self.computed += 1;
+    }
 }
 
-#[cold]
-fn largest(values: &[f64]) -> f64 {
-    values.iter().fold(0.0, |most, value| value.abs().max(most))
+/// Takes a row's measured `values` into the predicted `mean`, one at a time.
+#[inline(always)]
+fn update_mean<S: Shape>(
+    shape: S,
+    gains: &Gains<S>,
+    mean: &mut [f64],
+    values: &mut [f64],
+    innovations: &mut [f64],
+) -> Evidence {
+    let mut evidence = Evidence {
+        squares: -0.0,
+        log_variances: -0.0,
+        ..Evidence::default()
+    };
+    for (channel, update) in gains.updates.iter().enumerate() {
+        if !update.measured {
+            values[channel] = 0.0;
+            continue;
+        }
+        if channel > 0 && !gains.mixing.is_empty() {
+            let shares = &gains.mixing[channel * gains.updates.len()..][..channel];
+            let shared = shares
+                .iter()
+                .zip(&*values)
+                .map(|(share, value)| share * value);
+            values[channel] -= shared.sum::<f64>();
+        }
+        let value = values[channel];
+        let innovation = value - shape.dot(&update.sensor, mean);
+        shape.add(mean, innovation, &update.gain);
+        innovations[channel] = innovation;
+        if let Some(left) = update.share_left_if_tiny() {
+            let rounding = value - shape.dot(&update.sensor, mean) - innovation * left;
+            shape.add(mean, rounding, &update.gain);
+        }
+        if !update.is_certain() {
+            evidence += update.evidence(innovation);
+        } else if innovation.abs()
+            > CANCELLED
+                * mean
+                    .iter()
+                    .fold(value.abs(), |most, entry| entry.abs().max(most))
+        {
+            evidence.squares = f64::INFINITY;
+        }
+    }
+    evidence
 }
 
 /// The filters of all parts, stepping together.
 #[derive(Clone)]
 pub(super) struct Filter<'a, S: Shape> {
     pub parts: Vec<PartFilter<'a, S>>,
-    /// Rows in a row that were just rejected.
-    pub rejections: usize,
+    /// Whether any part may have rejections on its count.
+    pub is_wary: bool,
 }
 
 impl<'a, S: Shape> Filter<'a, S> {
@@ -226,20 +236,18 @@ impl<'a, S: Shape> Filter<'a, S> {
                 .iter()
                 .map(|part| PartFilter::new(part, rows, false))
                 .collect(),
-            rejections: 0,
+            is_wary: false,
         }
     }
 
-    /// Goes on from where `other` is.
-    #[inline]
-    pub fn follow(&mut self, other: &Self) {
-        for (part, other) in self.parts.iter_mut().zip(&other.parts) {
-            part.restore(&other.mean, &other.gains().factor);
-        }
+    /// Goes on from where `other` is, or from where it was before its last step if `earlier`.
+    pub fn follow(&mut self, other: &Self, earlier: bool) {
+        (self.parts.iter_mut().zip(&other.parts))
+            .for_each(|(part, other)| part.follow(other, earlier));
     }
 
     #[inline(always)]
-    pub fn step(&mut self, reading: &Reading<'_>) -> Evidence {
+    fn step_inline(&mut self, reading: &Reading<'_>) -> Evidence {
         let mut evidence = Evidence::default();
         for part in &mut self.parts {
             evidence += part.step(reading);
@@ -247,11 +255,17 @@ impl<'a, S: Shape> Filter<'a, S> {
         evidence
     }
 
+    /// Moves to the next row and takes in its measurements.
+    #[inline(never)]
+    pub fn step(&mut self, reading: &Reading<'_>) -> Evidence {
+        self.step_inline(reading)
+    }
+
     /// Like [`Self::step`], but if `rejects`, a gross error is set aside or starts the filter
     /// afresh. Such a row counts as one at the limit of what is kept.
     #[inline(always)]
     pub fn judge(&mut self, reading: &Reading<'_>, rejects: bool) -> (Evidence, Verdict) {
-        let evidence = self.step(reading);
+        let evidence = self.step_inline(reading);
         if rejects && evidence.squares > gross(0) && evidence.squares > gross(evidence.count) {
             let squares = gross(evidence.count);
             return (
@@ -262,20 +276,37 @@ impl<'a, S: Shape> Filter<'a, S> {
                 self.reject(reading),
             );
         }
-        if evidence.count > 0 {
-            self.rejections = 0;
+        if self.is_wary {
+            self.relax();
         }
         (evidence, reading.verdict)
     }
 
+    /// Each part keeps its own count, or one sensor's good rows would hide another's lock-out.
+    #[cold]
+    fn relax(&mut self) {
+        let measured = self.parts.iter_mut().filter(|part| part.was_measured());
+        measured.for_each(|part| part.rejections = 0);
+        self.is_wary = self.parts.iter().any(|part| part.rejections > 0);
+    }
+
     #[cold]
     fn reject(&mut self, reading: &Reading<'_>) -> Verdict {
-        self.parts.iter_mut().for_each(PartFilter::undo);
-        self.rejections = (self.rejections + 1) % (Self::PATIENCE + 1);
-        let verdict = if self.rejections == 0 {
-            Verdict::Jump
-        } else {
+        for part in &mut self.parts {
+            part.rejections += usize::from(part.was_measured());
+            part.undo();
+        }
+        self.is_wary = self
+            .parts
+            .iter()
+            .all(|part| part.rejections <= Self::PATIENCE);
+        if !self.is_wary {
+            self.parts.iter_mut().for_each(|part| part.rejections = 0);
+        }
+        let verdict = if self.is_wary {
             Verdict::Outlier
+        } else {
+            Verdict::Jump
         };
         self.step(&reading.judged(verdict));
         verdict

@@ -121,6 +121,13 @@ impl System {
         &self.signals
     }
 
+    /// The state is this many consecutive states at a time, uncorrelated with the others.
+    pub fn band(&self) -> usize {
+        self.small
+            .filter(|_| self.clock == Clock::Time)
+            .unwrap_or(self.states)
+    }
+
     /// Columns of the estimates: the states, then each measurement that is not simply one of them.
     pub fn width(&self) -> usize {
         let extra = self.parts.iter().map(|part| part.signals.len());
@@ -190,13 +197,19 @@ impl Part {
         inputs: &[f64],
         state: &mut [f64],
     ) {
+        if gains.conditions.arrival == Arrival::Start {
+            return match &self.law {
+                Law::Matrices(blocks) => state.copy_from_slice(&blocks.start_mean),
+                Law::Motion(_) => state.fill(0.0),
+            };
+        }
         shape.combine(state, &gains.transition, &earlier[..shape.states()], 0);
         if !inputs.is_empty()
             && let Law::Matrices(blocks) = &self.law
         {
             let control = blocks.control.at(gains.conditions.clock - 1.0);
-            for (column, input) in control.chunks_exact(shape.stride()).zip(inputs) {
-                shape.add(state, *input, column);
+            for (index, input) in inputs.iter().enumerate() {
+                shape.add(state, *input, shape.column(control, index));
             }
         }
     }

@@ -29,6 +29,8 @@ pub struct Tracks<'a> {
     pub sequences: Sequences<'a>,
     /// Finite times that do not fall within a sequence. Rows are one unit apart without them.
     pub times: Option<&'a [f64]>,
+    /// The model's units of time in one of `times`. A clock's whole ticks keep equal steps equal.
+    pub tick: f64,
     /// Each row's own standard deviation, or NaN.
     pub accuracy: Option<&'a [f64]>,
     /// Control inputs.
@@ -45,6 +47,7 @@ impl<'a> Tracks<'a> {
         Self {
             sequences,
             times: None,
+            tick: 1.0,
             accuracy: None,
             inputs: None,
             verdicts: None,
@@ -85,6 +88,7 @@ impl<'a> Tracks<'a> {
             verdicts: self.verdicts.map(|verdicts| &verdicts[range]),
             resume,
             earlier,
+            tick: self.tick,
             clock: system.clock,
         })
     }
@@ -95,12 +99,13 @@ impl<'a> Tracks<'a> {
 pub(super) struct Track<'a> {
     pub rows: Rows<'a>,
     pub times: Option<&'a [f64]>,
-    accuracy: Option<&'a [f64]>,
+    pub accuracy: Option<&'a [f64]>,
     pub inputs: Option<Rows<'a>>,
     verdicts: Option<&'a [Verdict]>,
     pub resume: Option<&'a State>,
     /// Rows that came before these.
     pub earlier: usize,
+    tick: f64,
     clock: Clock,
 }
 
@@ -122,8 +127,10 @@ impl<'a> Track<'a> {
             (Clock::Fixed, _) => 0.0,
             (Clock::Rows(_), _) => (self.earlier + row) as f64,
             (Clock::Time, None) => 1.0,
-            (Clock::Time, Some(times)) if row > 0 => times[row] - times[row - 1],
-            (Clock::Time, Some(times)) => self.resume.map_or(0.0, |state| times[0] - state.time),
+            (Clock::Time, Some(times)) if row > 0 => self.tick * (times[row] - times[row - 1]),
+            (Clock::Time, Some(times)) => self
+                .resume
+                .map_or(0.0, |state| self.tick * (times[0] - state.time)),
         };
         Reading {
             values: self.rows.row(row),

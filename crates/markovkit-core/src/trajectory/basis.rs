@@ -46,6 +46,10 @@ impl Powers {
         &self.powers
     }
 
+    pub(super) fn is_polynomial(&self) -> bool {
+        self.is_polynomial
+    }
+
     /// Whether every power of `time` is a number.
     pub fn are_defined_at(&self, time: f64) -> bool {
         let is_defined = |power: &f64| {

@@ -21,19 +21,30 @@ pub struct Estimate {
 #[serde(deny_unknown_fields)]
 pub struct Curve {
     /// Taken from the time, which keeps the digits that plain powers of a large time would lose.
+    #[serde(default)]
     pub centre: f64,
     /// What the time is then divided by.
+    #[serde(default = "one")]
     pub scale: f64,
     /// One for each power.
     pub coefficients: Vec<f64>,
-    /// The upper triangle R of the QR factorisation of the weighted powers, row by row.
+    /// The upper triangle R of the QR factorisation of the weighted powers, row by row. A curve
+    /// written by hand needs neither this nor what follows, and then has no standard errors.
+    #[serde(default)]
     pub triangle: Vec<f64>,
     /// Rows that were fitted.
+    #[serde(default)]
     pub rows: usize,
     /// The sum of their weighted squared residuals.
+    #[serde(default)]
     pub residual_squares: f64,
     /// The same about their weighted mean, or about zero if there is no power 0.
+    #[serde(default)]
     pub total_squares: f64,
+}
+
+fn one() -> f64 {
+    1.0
 }
 
 impl Curve {
@@ -47,16 +58,16 @@ impl Curve {
     /// Whether it can be a curve of these powers.
     pub fn is_valid(&self, powers: &Powers) -> bool {
         let count = powers.values().len();
-        let sizes = (self.coefficients.len(), self.triangle.len());
-        sizes == (count, count * (count + 1) / 2)
-            && self.rows >= count
-            && self.scale > 0.0
-            && self.residual_squares >= 0.0
+        let is_fitted = self.triangle.len() == count * (count + 1) / 2 && self.rows >= count;
+        let is_by_hand = self.triangle.is_empty() && self.rows == 0;
+        let is_shiftable = self.centre == 0.0 || powers.is_polynomial();
+        let is_sound = self.scale > 0.0 && self.residual_squares >= 0.0 && is_shiftable;
+        self.coefficients.len() == count && (is_fitted || is_by_hand) && is_sound
     }
 
     /// Rows less coefficients.
     pub fn degrees_of_freedom(&self) -> usize {
-        self.rows - self.coefficients.len()
+        self.rows.saturating_sub(self.coefficients.len())
     }
 
     /// The standard deviation of a measurement of weight 1. NaN without degrees of freedom.
@@ -79,7 +90,8 @@ impl Curve {
     /// The variance of a measurement of weight 1 that makes the fitted rows likeliest. It is no
     /// less than their rounding, so that an exact fit has a finite likelihood.
     fn likeliest_variance(&self) -> f64 {
-        let size = (self.coefficients[0] * self.triangle[0]).powi(2) + self.total_squares;
+        let size = (self.coefficients[0] * self.triangle.first().unwrap_or(&0.0)).powi(2)
+            + self.total_squares;
         let squares = self.residual_squares.max(f64::EPSILON.powi(2) * size);
         (squares / self.rows as f64).max(f64::MIN_POSITIVE)
     }
@@ -113,7 +125,7 @@ impl Curve {
             .sum();
         // Solves Rᵀ z = terms: the variance is that of one measurement times |z|².
         let (mut rows, mut leverage) = (&self.triangle[..], 0.0);
-        for place in 0..terms.len() {
+        for place in 0..terms.len().min(rows.len()) {
             let row;
             (row, rows) = rows.split_at(terms.len() - place);
             let solved = terms[place] / row[0];

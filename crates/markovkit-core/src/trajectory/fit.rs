@@ -20,6 +20,8 @@ pub struct Observations<'a> {
     pub times: &'a [f64],
     /// Each sequence's time zero.
     pub origins: &'a [f64],
+    /// The curves' units of time in one of `times`.
+    pub tick: f64,
     /// Each row's weight, in proportion to one over its variance. A row without one is left out.
     pub weights: Option<&'a [f64]>,
 }
@@ -71,13 +73,14 @@ impl Points<'_> {
             sequences,
             times,
             weights,
+            tick,
             ..
         } = *self.observations;
         let point = move |row: usize| {
             let weight = weights.map_or(1.0, |weights| weights[row]);
             (
                 row,
-                times[row] - self.origin,
+                tick * (times[row] - self.origin),
                 sequences.rows().row(row)[self.column],
                 weight,
             )

@@ -17,6 +17,7 @@ fn fit_one(
         sequences,
         times,
         origins: &[0.0],
+        tick: 1.0,
         weights,
     };
     Ok(fit(&observations, &Powers::new(powers)?)?.remove(0))

@@ -1,56 +1,76 @@
-//! A Kalman filter: the outline of the kind.
+//! Kalman filters: where is the object, and how fast is it going?
+//!
+//! ```
+//! use markovkit::{Data, Kalman, KalmanOptions, StateOptions, Verbs};
+//!
+//! let mut positions: Vec<f64> = (0..60).map(|t| f64::from(2 * t + t * t % 5 - 2)).collect();
+//! positions[30] = 5000.0;
+//! let data = Data::values(&positions);
+//! let model = Kalman::fit(&data, &KalmanOptions::default())?;
+//! let track = model.smooth(&data, &StateOptions::default())?;
+//! assert!((track.to_numbers("x0")?[30] - 60.0).abs() < 1.0);
+//! assert!((track.to_numbers("x0_velocity")?[30] - 2.0).abs() < 0.1);
+//! # Ok::<(), markovkit::Error>(())
+//! ```
+
+mod columns;
+mod ends;
+mod estimate;
+mod file;
+mod fit;
+mod geography;
+mod given;
+mod law;
+mod options;
+mod predict;
+mod score;
+mod simulate;
+mod summary;
+mod tables;
 
 use std::path::Path;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use markovkit_core::kalman::System;
 
-use crate::model::{Saved, Version};
+use self::ends::Ends;
+use self::file::Findings;
+use self::law::Law;
+pub use self::options::{KalmanOptions, MotionChoice};
+use crate::data::Intake;
+use crate::model::{Saved, no_such_table, not_for};
 use crate::{
-    Data, Error, Kind, PredictOptions, Quality, Result, SimulateOptions, StateOptions, Summary,
+    Data, Kind, PredictOptions, Quality, Reading, Result, SimulateOptions, StateOptions, Summary,
     Table, TableOptions, Verbs,
 };
+pub use markovkit_core::kalman::learn::Unknown;
 
-/// Options of [`Kalman::fit`].
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "clap", derive(clap::Args))]
-#[serde(default, deny_unknown_fields)]
-pub struct KalmanOptions {}
-
-/// A Kalman filter.
+/// A linear Gaussian model: a motion along each measured axis, or any matrices.
 #[derive(Debug, Clone)]
-pub struct Kalman;
-
-fn unbuilt<T>() -> Result<T> {
-    Err(Error::usage("this kind is not built yet"))
+pub struct Kalman {
+    law: Law,
+    system: System,
+    /// Whether gross errors are set aside.
+    outliers: bool,
+    /// Its columns are always named.
+    reading: Reading,
+    intake: Intake,
+    quality: Quality,
+    findings: Findings,
+    ends: Ends,
 }
 
 impl Kalman {
-    /// Learns a model from `data`.
-    pub fn fit(_data: &Data<'_>, _options: &KalmanOptions) -> Result<Self> {
-        unbuilt()
-    }
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct KalmanFile {
-    markovkit: Version,
-    kind: Kind,
-}
-
-impl Saved for Kalman {
-    type File = KalmanFile;
-
-    fn to_file(&self) -> KalmanFile {
-        KalmanFile {
-            markovkit: Version::default(),
-            kind: self.kind(),
-        }
-    }
-
-    fn from_file(_file: KalmanFile) -> Result<Self> {
-        unbuilt()
+    fn new(law: Law, outliers: bool, reading: Reading) -> Result<Self> {
+        Ok(Self {
+            system: law.system()?,
+            law,
+            outliers,
+            reading,
+            intake: Intake::default(),
+            quality: Quality::default(),
+            findings: Findings::default(),
+            ends: Ends::default(),
+        })
     }
 }
 
@@ -60,47 +80,61 @@ impl Verbs for Kalman {
     }
 
     fn quality(&self) -> Quality {
-        Quality::default()
+        self.quality
     }
 
     fn warnings(&self) -> Vec<String> {
-        Vec::new()
+        self.intake
+            .losses()
+            .into_iter()
+            .chain(self.misfits())
+            .collect()
     }
 
     fn summary(&self) -> Result<Summary> {
-        unbuilt()
+        Ok(self.describe())
     }
 
     fn table_names(&self) -> Vec<&'static str> {
-        Vec::new()
+        vec!["parameters", "selection", "innovations"]
     }
 
-    fn table(&self, name: &str, _options: &TableOptions) -> Result<Table> {
-        Err(crate::model::no_such_table(self, name))
+    fn table(&self, name: &str, options: &TableOptions) -> Result<Table> {
+        crate::options::only(options, &[], Kind::Kalman, "the tables")?;
+        match name {
+            "parameters" => Ok(self.parameters()),
+            "selection" => Ok(self.selection()),
+            "innovations" => Ok(self.innovations()),
+            _ => Err(no_such_table(self, name)),
+        }
     }
 
-    fn filter(&self, _data: &Data<'_>, _options: &StateOptions) -> Result<Table> {
-        unbuilt()
+    fn filter(&self, data: &Data<'_>, options: &StateOptions) -> Result<Table> {
+        self.estimate(data, options, false)
     }
 
-    fn smooth(&self, _data: &Data<'_>, _options: &StateOptions) -> Result<Table> {
-        unbuilt()
+    fn smooth(&self, data: &Data<'_>, options: &StateOptions) -> Result<Table> {
+        self.estimate(data, options, true)
     }
 
-    fn decode(&self, _data: &Data<'_>, _options: &StateOptions) -> Result<Table> {
-        unbuilt()
+    fn decode(&self, _: &Data<'_>, _: &StateOptions) -> Result<Table> {
+        Err(not_for(
+            Kind::Kalman,
+            "decode",
+            "use smooth, whose means are also the most likely path",
+        ))
     }
 
-    fn predict(&self, _data: Option<&Data<'_>>, _options: &PredictOptions) -> Result<Table> {
-        unbuilt()
+    fn predict(&self, data: Option<&Data<'_>>, options: &PredictOptions) -> Result<Table> {
+        self.look_ahead(data, options)
     }
 
-    fn score(&self, _data: &Data<'_>) -> Result<Table> {
-        unbuilt()
+    fn score(&self, data: &Data<'_>) -> Result<Table> {
+        self.score_stream(data)
     }
 
-    fn simulate(&self, _options: &SimulateOptions) -> Result<Table> {
-        unbuilt()
+    fn simulate(&self, options: &SimulateOptions) -> Result<Table> {
+        self.draw(options)
     }
 
     fn to_json(&self) -> Result<String> {

@@ -5,6 +5,7 @@
 
 mod counts;
 mod duration;
+mod time;
 mod verbs;
 
 use markovkit_io::names::{quoted, suggest};
@@ -14,6 +15,7 @@ use serde_json::Value;
 
 pub use self::counts::Counts;
 pub use self::duration::Duration;
+pub use self::time::Time;
 pub use self::verbs::{PredictOptions, SimulateOptions, StateOptions, TableOptions};
 use crate::{Error, Kind, Result};
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::one_or_many;
+use super::{Duration, Time, one_or_many};
 use crate::{Error, Result};
 
 /// Options of `filter`, `smooth` and `decode`.
@@ -21,6 +21,31 @@ pub struct StateOptions {
     /// The same seed gives the same samples.
     #[cfg_attr(feature = "clap", arg(long, default_value_t = 0))]
     pub seed: u64,
+
+    /// Other times to estimate at, written as the time column's are (kalman, trajectory).
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            long,
+            value_name = "TIMES",
+            value_delimiter = ',',
+            allow_hyphen_values = true
+        )
+    )]
+    #[serde(deserialize_with = "one_or_many")]
+    pub at: Vec<Time>,
+
+    /// Estimate at regular times this far apart, such as 1s (kalman, trajectory).
+    #[cfg_attr(feature = "clap", arg(long, value_name = "DURATION"))]
+    pub every: Option<Duration>,
+
+    /// Whether to set gross errors aside: on or off; by default as the model does (kalman).
+    #[cfg_attr(feature = "clap", arg(long, value_name = "ON|OFF", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true))]
+    pub outliers: Option<bool>,
+
+    /// The column of each row's standard deviation; by default the model's (kalman).
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COLUMN"))]
+    pub accuracy: Option<String>,
 }
 
 /// Options of `predict`.
@@ -44,6 +69,27 @@ pub struct PredictOptions {
     )]
     #[serde(deserialize_with = "one_or_many")]
     pub after: Vec<String>,
+
+    /// Times to predict at in place of steps, written as the time column's are (kalman, trajectory).
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            long,
+            value_name = "TIMES",
+            value_delimiter = ',',
+            allow_hyphen_values = true
+        )
+    )]
+    #[serde(deserialize_with = "one_or_many")]
+    pub at: Vec<Time>,
+
+    /// The length of a step, such as 1s; by default the usual one of the data (kalman, trajectory).
+    #[cfg_attr(feature = "clap", arg(long, value_name = "DURATION"))]
+    pub every: Option<Duration>,
+
+    /// Keep each row's whole covariance matrix (kalman).
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub covariances: bool,
 }
 
 impl Default for PredictOptions {
@@ -52,6 +98,9 @@ impl Default for PredictOptions {
             steps: 1,
             level: vec![95.0],
             after: Vec::new(),
+            at: Vec::new(),
+            every: None,
+            covariances: false,
         }
     }
 }

@@ -1,56 +1,95 @@
-//! A least-squares trajectory: the outline of the kind.
+//! Trajectories: least squares on powers of time, for each object and column.
+//!
+//! ```
+//! use markovkit::{Data, TableOptions, Trajectory, TrajectoryOptions, Verbs};
+//!
+//! let options = TrajectoryOptions { powers: vec![0.0, 2.0], ..Default::default() };
+//! let model = Trajectory::fit(&Data::values(&[5.0, 7.0, 13.0, 23.0]), &options)?;
+//! let estimates = model.table("parameters", &TableOptions::default())?.to_numbers("estimate")?;
+//! assert!((estimates[0] - 5.0).abs() < 1e-12 && (estimates[1] - 2.0).abs() < 1e-12);
+//! # Ok::<(), markovkit::Error>(())
+//! ```
+
+mod file;
+mod fit;
+mod options;
+mod predict;
+mod rows;
+mod summary;
+mod tables;
 
 use std::path::Path;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use markovkit_core::trajectory::{Curve, Powers};
 
-use crate::model::{Saved, Version};
+use self::file::Object;
+pub use self::options::TrajectoryOptions;
+use crate::data::Intake;
+use crate::model::{Saved, no_such_table, not_for};
+use crate::series::Ids;
+use crate::timeline::Timeline;
 use crate::{
-    Data, Error, Kind, PredictOptions, Quality, Result, SimulateOptions, StateOptions, Summary,
+    Data, Kind, PredictOptions, Quality, Reading, Result, SimulateOptions, StateOptions, Summary,
     Table, TableOptions, Verbs,
 };
 
-/// Options of [`Trajectory::fit`].
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "clap", derive(clap::Args))]
-#[serde(default, deny_unknown_fields)]
-pub struct TrajectoryOptions {}
-
-/// A least-squares trajectory.
+/// A curve for each column of each object.
 #[derive(Debug, Clone)]
-pub struct Trajectory;
+pub struct Trajectory {
+    powers: Powers,
+    /// What it was fitted with, and fits other data with.
+    options: TrajectoryOptions,
+    ids: Ids,
+    objects: Vec<Object>,
+    reading: Reading,
+    intake: Intake,
+    quality: Quality,
+    warnings: Vec<String>,
+}
 
-fn unbuilt<T>() -> Result<T> {
-    Err(Error::usage("this kind is not built yet"))
+/// One curve, and whose it is.
+#[derive(Clone, Copy)]
+struct Owned<'m> {
+    sequence: usize,
+    object: &'m Object,
+    column: usize,
+    curve: &'m Curve,
 }
 
 impl Trajectory {
-    /// Learns a model from `data`.
-    pub fn fit(_data: &Data<'_>, _options: &TrajectoryOptions) -> Result<Self> {
-        unbuilt()
-    }
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct TrajectoryFile {
-    markovkit: Version,
-    kind: Kind,
-}
-
-impl Saved for Trajectory {
-    type File = TrajectoryFile;
-
-    fn to_file(&self) -> TrajectoryFile {
-        TrajectoryFile {
-            markovkit: Version::default(),
-            kind: self.kind(),
-        }
+    fn timeline(&self) -> Timeline<'_> {
+        Timeline::of(&self.reading)
     }
 
-    fn from_file(_file: TrajectoryFile) -> Result<Self> {
-        unbuilt()
+    /// The curves that could be fitted, object by object.
+    fn curves(&self) -> impl Iterator<Item = Owned<'_>> + Clone {
+        self.objects
+            .iter()
+            .enumerate()
+            .flat_map(|(sequence, object)| {
+                let curves = object.curves.iter().enumerate();
+                curves.filter_map(move |(column, curve)| {
+                    Some(Owned {
+                        sequence,
+                        object,
+                        column,
+                        curve: curve.as_ref()?,
+                    })
+                })
+            })
+    }
+
+    /// The id columns and the `column` column of a table whose rows belong to these curves.
+    fn keys<'m>(&self, rows: impl Iterator<Item = Owned<'m>>) -> (Table, Table) {
+        let (sequences, columns) = rows
+            .map(|owned| (owned.sequence as u32, owned.column as u32))
+            .unzip();
+        let columns = Table::new().coded(
+            "column",
+            Table::codes(columns),
+            Table::labels(&self.reading.columns),
+        );
+        (self.ids.table(sequences), columns)
     }
 }
 
@@ -60,47 +99,80 @@ impl Verbs for Trajectory {
     }
 
     fn quality(&self) -> Quality {
-        Quality::default()
+        self.quality
     }
 
     fn warnings(&self) -> Vec<String> {
-        Vec::new()
+        self.intake
+            .losses()
+            .into_iter()
+            .chain(self.warnings.clone())
+            .collect()
     }
 
     fn summary(&self) -> Result<Summary> {
-        unbuilt()
+        Ok(self.describe())
     }
 
     fn table_names(&self) -> Vec<&'static str> {
-        Vec::new()
+        vec!["parameters", "fits", "motion"]
     }
 
-    fn table(&self, name: &str, _options: &TableOptions) -> Result<Table> {
-        Err(crate::model::no_such_table(self, name))
+    fn table(&self, name: &str, options: &TableOptions) -> Result<Table> {
+        crate::options::only(options, &[], Kind::Trajectory, "the tables")?;
+        match name {
+            "parameters" => Ok(self.parameters(usize::MAX)),
+            "fits" => Ok(self.fits()),
+            "motion" => Ok(self.motion()),
+            _ => Err(no_such_table(self, name)),
+        }
     }
 
-    fn filter(&self, _data: &Data<'_>, _options: &StateOptions) -> Result<Table> {
-        unbuilt()
+    fn filter(&self, _: &Data<'_>, _: &StateOptions) -> Result<Table> {
+        Err(not_for(
+            Kind::Trajectory,
+            "filter",
+            "use smooth for the fitted curve, or fit kalman to follow an object row by row",
+        ))
     }
 
-    fn smooth(&self, _data: &Data<'_>, _options: &StateOptions) -> Result<Table> {
-        unbuilt()
+    fn smooth(&self, data: &Data<'_>, options: &StateOptions) -> Result<Table> {
+        self.fitted_rows(data, options)
     }
 
-    fn decode(&self, _data: &Data<'_>, _options: &StateOptions) -> Result<Table> {
-        unbuilt()
+    fn decode(&self, _: &Data<'_>, _: &StateOptions) -> Result<Table> {
+        Err(not_for(
+            Kind::Trajectory,
+            "decode",
+            "use smooth for the fitted curve",
+        ))
     }
 
-    fn predict(&self, _data: Option<&Data<'_>>, _options: &PredictOptions) -> Result<Table> {
-        unbuilt()
+    fn predict(&self, data: Option<&Data<'_>>, options: &PredictOptions) -> Result<Table> {
+        crate::options::only(
+            options,
+            &["steps", "level", "at", "every"],
+            Kind::Trajectory,
+            "predict",
+        )?;
+        options.check()?;
+        let Some(data) = data else {
+            return self.look_ahead(options);
+        };
+        let (series, weights) = self.read(data)?;
+        let model = Self::of_series(&series, weights.as_deref(), &self.options)?;
+        Ok(model
+            .look_ahead(options)?
+            .warn(model.warnings)
+            .account(&series.intake))
     }
 
-    fn score(&self, _data: &Data<'_>) -> Result<Table> {
-        unbuilt()
+    fn score(&self, data: &Data<'_>) -> Result<Table> {
+        self.score_rows(data)
     }
 
-    fn simulate(&self, _options: &SimulateOptions) -> Result<Table> {
-        unbuilt()
+    fn simulate(&self, options: &SimulateOptions) -> Result<Table> {
+        self.draw(options)
     }
 
     fn to_json(&self) -> Result<String> {

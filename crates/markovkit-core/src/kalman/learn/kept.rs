@@ -15,6 +15,7 @@ pub(super) struct Kept {
     values: Vec<f64>,
     width: usize,
     times: Vec<f64>,
+    tick: f64,
     accuracy: Option<Vec<f64>>,
     bounds: Vec<usize>,
     /// The largest size of each column as it was given.
@@ -44,6 +45,7 @@ impl Kept {
             values: Vec::new(),
             width: rows.width(),
             times: Vec::new(),
+            tick: tracks.tick,
             accuracy: tracks.accuracy.map(|_| Vec::new()),
             bounds: Vec::new(),
             magnitudes: vec![0.0; rows.width()],
@@ -85,6 +87,7 @@ impl Kept {
     pub fn tracks(&self) -> Tracks<'_> {
         Tracks {
             times: Some(&self.times),
+            tick: self.tick,
             accuracy: self.accuracy.as_deref(),
             ..Tracks::new(Sequences::new(
                 Rows::new(&self.values, self.width),
@@ -97,7 +100,7 @@ impl Kept {
     pub fn longest_span(&self) -> f64 {
         let pieces = self.bounds.windows(2).filter(|ends| ends[1] > ends[0]);
         pieces
-            .map(|ends| self.times[ends[1] - 1] - self.times[ends[0]])
+            .map(|ends| self.tick * (self.times[ends[1] - 1] - self.times[ends[0]]))
             .fold(0.0, f64::max)
     }
 

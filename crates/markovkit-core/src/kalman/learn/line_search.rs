@@ -42,7 +42,7 @@ impl Line<'_> {
     /// The minimum downhill from `start`.
     pub fn descend(&self, start: f64) -> Result<Probe> {
         let mut middle = self.probe(start)?;
-        let mut step = 0.2;
+        let mut step = 0.1;
         let (mut low, mut high) = (self.probe(middle.0 - step)?, self.probe(middle.0 + step)?);
         while low.1.min(high.1) < middle.1 {
             step *= 2.0;
@@ -68,7 +68,7 @@ impl Line<'_> {
             let is_near = (others[0].0 - best.0)
                 .abs()
                 .max((others[1].0 - best.0).abs())
-                < 0.25;
+                < 0.02;
             if is_guide && is_near && (vertex - best.0).abs() < POINT_TOLERANCE {
                 return self
                     .probe(vertex)
@@ -81,7 +81,7 @@ impl Line<'_> {
             };
             let mut next = self.probe(match is_guide {
                 true if (vertex - best.0).abs() >= POINT_TOLERANCE => vertex,
-                true => best.0 + 0.05 * (farther - best.0),
+                true => best.0 + (farther - best.0).clamp(-0.02, 0.02) / 4.0,
                 false => 0.5 * (best.0 + farther),
             })?;
             if next.1 < best.1 {

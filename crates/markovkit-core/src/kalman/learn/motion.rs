@@ -3,8 +3,9 @@
 use super::MOST_ROUNDS;
 use super::kept::Kept;
 use super::noise::{Group, Noise, Profile};
-use super::screen::{positive_quantile, screen};
+use super::screen::screen;
 use crate::kalman::{Evidence, Motion, System, Tracks, Verdict};
+use crate::stats::positive_quantile;
 use crate::{Error, Result, parallel};
 
 /// The gain in log-likelihood for which a motion is preferred to a simpler one.
@@ -30,8 +31,6 @@ pub struct MotionFit {
     pub verdicts: Vec<Verdict>,
     /// The motions that it was chosen from, if there was a choice.
     pub candidates: Vec<Candidate>,
-    /// The median time between rows.
-    pub usual_gap: f64,
 }
 
 /// Learns the best of `motions`, which go from simple to rich, and the noise of `groups`, which
@@ -46,13 +45,29 @@ pub fn fit_motion(
         .times
         .unwrap_or_default()
         .windows(2)
-        .map(|pair| pair[1] - pair[0]);
+        .map(|pair| tracks.tick * (pair[1] - pair[0]));
     let learner = Learner {
         tracks,
         motions,
         groups,
         usual_gap: positive_quantile(gaps, 0.5).unwrap_or(1.0),
     };
+    let span = |ends: &[usize]| {
+        tracks
+            .times
+            .map_or(&[][..], |times| &times[ends[0]..ends[1]])
+    };
+    let mut steps = tracks
+        .sequences
+        .bounds()
+        .windows(2)
+        .flat_map(|ends| span(ends).windows(2));
+    let is_timeless = steps.clone().next().is_some() && steps.all(|pair| pair[0] == pair[1]);
+    if is_timeless && groups.iter().any(|group| group.process_sd.is_none()) {
+        let message = "too few distinct times: the rows of a sequence all have the same one, so no \
+                       motion can be learnt. If they are simply in order, use --time none";
+        return Err(Error::Data(message.into()));
+    }
     let all_kept = || vec![Verdict::Kept; tracks.sequences.rows().len()];
     if !outliers {
         return learner.finish(learner.round(all_kept(), None)?);
@@ -221,7 +236,6 @@ impl Learner<'_> {
             motion: round.motion,
             verdicts: round.verdicts,
             candidates: round.candidates,
-            usual_gap: self.usual_gap,
         })
     }
 }

@@ -1,28 +1,12 @@
 //! A first look for gross errors that needs no model, so that they cannot spoil the first one.
 
 use crate::kalman::{Tracks, Verdict};
+use crate::stats::positive_quantile;
 
 /// A row is suspect if it lies this many times further from its neighbours' line than is usual.
 const SUSPECT: f64 = 8.0;
 /// The share of rows that count as usual. A bad row spoils the lines of two others.
 const USUAL: f64 = 0.6;
-
-/// The value that `share` of the positive ones lie below, judging by some thousands of them.
-pub(super) fn positive_quantile(
-    values: impl ExactSizeIterator<Item = f64>,
-    share: f64,
-) -> Option<f64> {
-    let mut positive: Vec<f64> = values.filter(|&value| value > 0.0).collect();
-    if positive.len() > 1 << 14 {
-        positive = positive
-            .iter()
-            .copied()
-            .step_by((positive.len() >> 13) | 1)
-            .collect();
-    }
-    let rank = (positive.len().checked_sub(1)? as f64 * share) as usize;
-    Some(*positive.select_nth_unstable_by(rank, f64::total_cmp).1)
-}
 
 /// Sets suspect rows aside, and cuts the track after them in case it jumped there.
 pub(super) fn screen(tracks: &Tracks<'_>) -> Vec<Verdict> {

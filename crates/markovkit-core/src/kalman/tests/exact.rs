@@ -244,6 +244,53 @@ fn remembered_gains_and_blocks_change_no_bit() {
 }
 
 #[test]
+fn a_convoy_gives_the_bits_of_its_tracks_alone() {
+    let lengths = [40, 33, 40, 1, 2, 17, 40, 39, 5, 40];
+    let mut data = Data::new(
+        with_gaps(2 * lengths.iter().sum::<usize>(), 0.0, &mut stream(4, 1)),
+        2,
+        None,
+    );
+    data.bounds = (0..=lengths.len())
+        .map(|count| lengths[..count].iter().sum())
+        .collect();
+    for ends in data.bounds.windows(2).filter(|ends| ends[1] - ends[0] > 9) {
+        data.values[2 * (ends[0] + 9)] = f64::NAN;
+    }
+    for motion in Motion::ALL {
+        let system = moving(motion, 2, 0.3, 3.0);
+        let run = |data: &Data| {
+            let estimates = [
+                system.filter(&data.tracks(), true, false).unwrap().0,
+                system.smooth(&data.tracks(), false).unwrap(),
+            ];
+            (estimates, system.advance(&data.tracks(), true).unwrap())
+        };
+        let (mut together, (scores, states)) = run(&data);
+        assert!(together.iter().all(|estimates| estimates.sd_rows.is_some()));
+        together
+            .iter_mut()
+            .for_each(crate::kalman::Estimates::unshare);
+        for (sequence, ends) in data.bounds.windows(2).enumerate() {
+            let (alone, (score, state)) = run(&Data::new(
+                data.values[2 * ends[0]..2 * ends[1]].to_vec(),
+                2,
+                None,
+            ));
+            assert_eq!(
+                (&score[0], &state[0]),
+                (&scores[sequence], &states[sequence])
+            );
+            let cells = system.states() * ends[0]..system.states() * ends[1];
+            for (alone, together) in alone.iter().zip(&together) {
+                assert_eq!(alone.means, together.means[cells.clone()]);
+                assert_eq!(alone.sds, together.sds[cells.clone()]);
+            }
+        }
+    }
+}
+
+#[test]
 fn a_long_sequence_is_smoothed_the_same_backwards() {
     let (mut rng, system) = (stream(5, 0), moving(Motion::Velocity, 1, 0.5, 2.0));
     let (data, _) = Data::drawn(&system, uneven_times(7000, &mut rng), 5);

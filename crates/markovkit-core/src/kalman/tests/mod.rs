@@ -6,15 +6,10 @@ mod learning;
 mod robust;
 
 use rand::RngExt;
-use rand_distr::StandardNormal;
 
 use super::{Axis, Matrix, Motion, System, Tracks};
-use crate::random::Rng;
+use crate::random::{Rng, normal};
 use crate::{Rows, Sequences};
-
-fn normal(rng: &mut Rng) -> f64 {
-    rng.sample(StandardNormal)
-}
 
 fn matrix(rows: usize, columns: usize, values: &[f64]) -> Matrix {
     Matrix {

@@ -100,3 +100,33 @@ fn a_real_jump_is_followed_at_once_in_hindsight_and_soon_by_the_filter() {
     assert_eq!(rows_judged(&verdicts, Verdict::Outlier), [120, 121, 122]);
     assert!((123..200).all(|row| (filtered.means[2 * row] - data.values[row]).abs() < 8.0));
 }
+
+#[test]
+fn the_tip_of_a_sharp_turn_is_no_outlier() {
+    let mut rng = stream(3, 1);
+    let place = |row: f64| [10.0 * row.min(100.0), 10.0 * (row - 100.0).max(0.0)];
+    let values = even_times(200)
+        .into_iter()
+        .flat_map(place)
+        .map(|value| value + normal(&mut rng));
+    let found = fit(
+        &Data::new(values.collect(), 2, None),
+        &Motion::ALL,
+        (None, None),
+    );
+    assert!(!found.verdicts.contains(&Verdict::Outlier));
+}
+
+#[test]
+fn a_jump_in_a_rarely_measured_column_is_followed() {
+    let system = moving(Motion::Level, 2, 0.1, 1.0);
+    let (mut data, _) = Data::drawn(&system, even_times(400), 4);
+    for (row, cells) in data.values.chunks_exact_mut(2).enumerate() {
+        cells[usize::from(row % 10 == 0)] = f64::NAN;
+        cells[0] += if row >= 200 { 500.0 } else { 0.0 };
+    }
+    let (_, verdicts) = system.filter(&data.tracks(), true, false).unwrap();
+    assert_eq!(rows_judged(&verdicts, Verdict::Outlier), [200, 210, 220]);
+    let verdicts = system.judge(&data.tracks()).unwrap();
+    assert!(!verdicts.contains(&Verdict::Outlier) && verdicts.contains(&Verdict::Jump));
+}

@@ -1,0 +1,157 @@
+//! `predict`: the filter goes on from each sequence's end, with nothing measured.
+
+use markovkit_core::kalman::globe::Atlas;
+use markovkit_core::kalman::{Estimates, State, Tracks};
+use markovkit_core::stats::normal_half_width;
+
+use super::Kalman;
+use super::ends::{End, Ends};
+use super::given::Given;
+use crate::timeline::{Schedule, Timeline};
+use crate::{Data, Error, Kind, PredictOptions, Reading, Result, Table};
+
+/// Metres in a degree of a great circle, for the bounds of an interval.
+const DEGREE: f64 = 111_195.0;
+
+impl Kalman {
+    pub(super) fn look_ahead(
+        &self,
+        data: Option<&Data<'_>>,
+        options: &PredictOptions,
+    ) -> Result<Table> {
+        let honoured = ["steps", "level", "at", "every", "covariances"];
+        crate::options::only(options, &honoured, Kind::Kalman, "predict")?;
+        options.check()?;
+        if options.every.is_some() || !options.at.is_empty() {
+            self.require_motion()?;
+        }
+        if !self.law.inputs().is_empty() {
+            return Err(Error::usage(
+                "this model needs future control inputs to predict: add rows that hold them and no \
+                 measurements to the data, and filter that",
+            ));
+        }
+        let Some(data) = data else {
+            return match self.ends.is_empty() {
+                true => Err(Error::usage(
+                    "this model was not fitted to data; give predict the data to go on from",
+                )),
+                false => self.go_on(&self.ends, &self.reading, options),
+            };
+        };
+        let (series, extras) = self.read(data, None)?;
+        let mut given = Given::new(&series, extras)?;
+        given.flatten(self.law.globe(), Vec::new())?;
+        let (ends, _) =
+            self.run_to_ends(&series, &given, &self.verdicts(&given, self.outliers)?)?;
+        let table = self.go_on(&ends, &series.reading, options)?;
+        Ok(table
+            .warn(self.time_warning(Timeline::of(&series.reading)))
+            .account(&series.intake))
+    }
+
+    /// The filter's state at `end`, and if it is on the globe, an atlas around that place.
+    pub(super) fn resume(&self, end: &End, timeline: Timeline<'_>) -> (State, Atlas) {
+        let (mut moments, mut atlas) = (end.moments(), Atlas::default());
+        if let Some(globe) = self.law.globe() {
+            let positions = globe.map(|column| column * self.system.band());
+            atlas = Atlas::around(positions.map(|at| std::mem::take(&mut moments.mean[at])));
+        }
+        (
+            self.system
+                .state(end.rows, timeline.ticks(end.time), &moments),
+            atlas,
+        )
+    }
+
+    fn go_on(&self, ends: &Ends, reading: &Reading, options: &PredictOptions) -> Result<Table> {
+        let timeline = Timeline::of(reading);
+        let spans = ends
+            .states
+            .iter()
+            .map(|end| (timeline.ticks(end.time), timeline.ticks(end.step)));
+        let schedule = timeline.ahead(options, spans, 2 * self.system.width())?;
+        self.check_size(schedule.ticks.len(), options.covariances)?;
+        let (states, atlases): (Vec<_>, Vec<_>) = ends
+            .states
+            .iter()
+            .map(|end| self.resume(end, timeline))
+            .unzip();
+        let is_ahead = |(sequence, state): (usize, &State)| {
+            schedule.of(sequence)[0] >= state.time && schedule.of(sequence).is_sorted()
+        };
+        if !states.iter().enumerate().all(is_ahead) {
+            return Err(Error::usage(
+                "--at must go forward from the end of the data; use smooth --at for times within it",
+            ));
+        }
+        let mut given = Given::blank(&schedule, reading.columns.len(), timeline.tick());
+        given.flatten(self.law.globe(), atlases)?;
+        let tracks = Tracks {
+            resume: Some(&states),
+            ..given.tracks()
+        };
+        let (mut estimates, _) = self.system.filter(&tracks, false, options.covariances)?;
+        if let Some(map) = &given.map {
+            map.restore(&mut estimates, self.system.band(), false)?;
+        }
+        let intervals = self.intervals(
+            &estimates,
+            (ends, &schedule),
+            &reading.columns,
+            &options.level,
+        );
+        let steps =
+            Table::new().integers("step", schedule.places().map(|(_, step)| step).collect());
+        let keys = schedule.keys(&ends.ids, timeline, None).beside(steps);
+        Ok(keys
+            .beside(self.tabulate(estimates, &reading.columns))
+            .beside(intervals))
+    }
+
+    /// Where each column's future measurements are expected, their own errors included.
+    fn intervals(
+        &self,
+        estimates: &Estimates,
+        (ends, schedule): (&Ends, &Schedule),
+        columns: &[String],
+        levels: &[f64],
+    ) -> Table {
+        let (width, signals) = (self.system.width(), self.system.signals());
+        let mut table = Table::new();
+        for (column, name) in columns.iter().enumerate() {
+            let spread = |(row, (sequence, step)): (usize, (u32, i64))| {
+                let (means, sds) = (
+                    &estimates.means[row * width..],
+                    &estimates.sds[row * width..],
+                );
+                let noise = self.law.observation_variance(
+                    column,
+                    ends.states[sequence as usize].rows + step as usize - 1,
+                );
+                let unit = match self.law.globe() {
+                    Some([lat, _]) if column == lat => DEGREE,
+                    Some([lat, lon]) if column == lon => {
+                        DEGREE * means[signals[lat]].to_radians().cos()
+                    }
+                    _ => 1.0,
+                };
+                (
+                    means[signals[column]],
+                    (sds[signals[column]].powi(2) + noise).sqrt() / unit,
+                )
+            };
+            let spreads: Vec<(f64, f64)> = schedule.places().enumerate().map(spread).collect();
+            for &level in levels {
+                for (side, reach) in [
+                    ("low", -normal_half_width(level)),
+                    ("high", normal_half_width(level)),
+                ] {
+                    let bounds = spreads.iter().map(|(mean, sd)| mean + reach * sd);
+                    table = table.numbers(format!("{name}_{side}_{level}"), bounds.collect());
+                }
+            }
+        }
+        table
+    }
+}
