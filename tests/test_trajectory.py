@@ -89,6 +89,8 @@ def test_timestamps_count_in_seconds_from_each_objects_first(as_dates):
     model = mk.Trajectory.fit(frame, powers=(0, 2))
     np.testing.assert_allclose(model.table("parameters")["estimate"], [4, 3, 4, 3], rtol=1e-13)
     np.testing.assert_allclose(model.predict()["forecast"], 79, rtol=1e-13)
+    of_arrays = mk.Trajectory.fit(frame["x"].to_numpy()[:20], time=times[:20], powers=(0, 2))
+    np.testing.assert_allclose(of_arrays.table("parameters")["estimate"], [4, 3], rtol=1e-13)
     earlier = mk.Trajectory.fit(frame[:20], origin="2023-11-14T22:13:19")
     np.testing.assert_allclose(earlier.table("parameters")["estimate"], [7, -6, 3], rtol=1e-12)
 

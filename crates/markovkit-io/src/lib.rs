@@ -27,4 +27,4 @@ pub use input::Input;
 pub use labels::{Labels, NO_LABEL, Text};
 pub use number::{Decimal, is_missing};
 pub use source::{Hints, Source};
-pub use time::{NO_TIME, TimeFormat, TimeStyle, Times, parse_time, time_zone};
+pub use time::{NO_TIME, TimeFormat, TimeStyle, Times, UNIX_SECONDS, parse_time, time_zone};

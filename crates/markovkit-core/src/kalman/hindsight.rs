@@ -108,7 +108,7 @@ type Event = (usize, Verdict, Option<usize>);
 /// What the alternatives around one surprise share.
 struct Search {
     trail: Vec<Event>,
-    /// A column that the surprise measured. Only rows that measure it count as calm.
+    /// A column that the surprise measured. Only rows that measure it can settle the matter.
     watched: usize,
     /// The least log-variance of any prediction so far.
     sharpest: f64,
@@ -265,9 +265,11 @@ impl<'a, S: Shape> Judge<'a, S> {
             }
             let kept = &mut alternatives[parent];
             kept.cost += evidence.squares;
-            kept.recent <<= 2;
-            kept.footing = FOOTING.min(kept.footing + 1);
-            kept.calm_rows += usize::from(!reading.values[*watched].is_nan());
+            if !reading.values[*watched].is_nan() {
+                kept.recent <<= 2;
+                kept.footing = FOOTING.min(kept.footing + 1);
+                kept.calm_rows += 1;
+            }
             kept.calm_rows *= usize::from(is_calm);
         }
         alternatives.sort_by(|first, second| first.cost.total_cmp(&second.cost));

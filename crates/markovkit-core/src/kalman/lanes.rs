@@ -3,10 +3,13 @@
 use std::array::from_fn;
 use std::ops::Range;
 
+use fearless_simd::{f64x4, prelude::*};
+
 use super::shape::{MOST_SMALL, Shape};
 use super::smooth::Replay;
 use super::system::Law;
 use crate::Sequences;
+use crate::simd::vectorised;
 
 pub(super) const LANES: usize = 4;
 
@@ -27,45 +30,55 @@ pub(super) struct Lanes {
     squares: Vec<Lane>,
 }
 
-#[inline(always)]
-fn add(sum: Lane, share: f64, lane: Lane) -> Lane {
-    from_fn(|track| sum[track] + share * lane[track])
-}
+/// The same in registers. Nothing is fused or reordered, so each lane rounds as a lone filter does.
+struct State<V: Simd>([f64x4<V>; MOST_SMALL]);
 
-/// A matrix times `means`, summed as [`Shape::combine`] does.
-#[inline(always)]
-fn transform<S: Shape>(shape: S, matrix: &[f64], means: &Means) -> Means {
-    let mut moved = [[0.0; LANES]; MOST_SMALL];
-    for row in 0..shape.states() {
-        let mut halves = [[-0.0; LANES]; 2];
-        for (column, &mean) in means[..shape.states()].iter().enumerate() {
-            halves[column % 2] = add(
-                halves[column % 2],
-                matrix[column * shape.stride() + row],
-                mean,
-            );
-        }
-        moved[row] = add(halves[0], 1.0, halves[1]);
+impl<V: Simd> State<V> {
+    #[inline(always)]
+    fn load(simd: V, [first, second, third]: &Means) -> Self {
+        let vectors = [
+            f64x4::load_array_ref(simd, first),
+            f64x4::load_array_ref(simd, second),
+            f64x4::load_array_ref(simd, third),
+        ];
+        Self(vectors)
     }
-    moved
-}
 
-/// What `sensor` fails to predict of `values`.
-#[inline(always)]
-fn surprise(sensor: &[f64], means: &Means, values: Lane) -> Lane {
-    let expected = sensor
-        .iter()
-        .zip(means)
-        .fold([-0.0; LANES], |sum, (&share, &mean)| add(sum, share, mean));
-    add(values, -1.0, expected)
-}
+    #[inline(always)]
+    fn store<S: Shape>(&self, shape: S, means: &mut Means) {
+        for (state, mean) in self.0[..shape.states()].iter().zip(means) {
+            state.store_array(mean);
+        }
+    }
 
-#[inline(always)]
-fn correct(means: &mut Means, gain: &[f64], innovation: Lane) {
-    means
-        .iter_mut()
-        .zip(gain)
-        .for_each(|(mean, &gain)| *mean = add(*mean, gain, innovation));
+    /// `matrix` times the state, summed as [`Shape::combine`] does.
+    #[inline(always)]
+    fn transformed<S: Shape>(&self, shape: S, matrix: &[f64]) -> Self {
+        let mut moved = self.0;
+        for (row, sum) in moved[..shape.states()].iter_mut().enumerate() {
+            *sum = self.0[0] * matrix[row];
+            for column in (1..shape.states()).rev() {
+                *sum += self.0[column] * matrix[column * shape.stride() + row];
+            }
+        }
+        Self(moved)
+    }
+
+    #[inline(always)]
+    fn seen_by(&self, sensor: &[f64]) -> f64x4<V> {
+        let mut sum = self.0[0] * sensor[0];
+        for (&state, &share) in self.0.iter().zip(sensor).skip(1) {
+            sum += state * share;
+        }
+        sum
+    }
+
+    #[inline(always)]
+    fn correct(&mut self, gain: &[f64], innovation: f64x4<V>) {
+        for (state, &gain) in self.0.iter_mut().zip(gain) {
+            *state += innovation * gain;
+        }
+    }
 }
 
 impl Lanes {
@@ -76,86 +89,117 @@ impl Lanes {
         sequences: &Sequences<'_>,
         group: Range<usize>,
     ) {
-        let tracks: [&[f64]; LANES] = from_fn(|lane| {
+        let lengths: [usize; LANES] = from_fn(|lane| {
             group
                 .clone()
                 .nth(lane)
-                .map_or(&[][..], |at| sequences.get(at).values())
+                .map_or(0, |at| sequences.range(at).len())
         });
-        let width = sequences.rows().width();
-        self.rows = tracks
-            .iter()
-            .map(|values| values.len() / width)
-            .max()
-            .unwrap_or(0);
+        self.rows = lengths.into_iter().max().unwrap_or(0);
         self.means
             .resize(replays.len() * self.rows, Means::default());
         self.innovations
             .resize(replays.len() * self.rows, Lane::default());
         self.squares.clear();
         self.squares.resize(self.rows, Lane::default());
+        for (replay, cells) in replays
+            .iter()
+            .zip(self.innovations.chunks_exact_mut(self.rows))
+        {
+            for (lane, sequence) in (0..LANES).zip(group.clone()) {
+                let values = sequences
+                    .get(sequence)
+                    .column(replay.filter.part.channels[0]);
+                cells
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(cells, value)| cells[lane] = value);
+            }
+        }
+        let lengths = lengths.map(|length| length as f64);
+        if S::FITS_REGISTERS {
+            vectorised!(simd => simd.vectorize(#[inline(always)] || self.forward(simd, replays, lengths)));
+        }
+    }
+
+    /// Replaces the measurements in `innovations` by their innovations.
+    #[inline(always)]
+    fn forward<S: Shape, V: Simd>(&mut self, simd: V, replays: &[Replay<'_, S>], lengths: Lane) {
+        let zero = f64x4::splat(simd, 0.0);
         let parts = self
             .means
             .chunks_exact_mut(self.rows)
             .zip(self.innovations.chunks_exact_mut(self.rows));
-        for (replay, (all_means, innovations)) in replays.iter().zip(parts) {
-            let (shape, part, mut means) =
-                (replay.filter.shape, replay.filter.part, Means::default());
-            if let Law::Matrices(blocks) = &part.law {
-                means = from_fn(|state| [*blocks.start_mean.get(state).unwrap_or(&0.0); LANES]);
+        for (replay, (means, innovations)) in replays.iter().zip(parts) {
+            let (shape, mut start) = (replay.filter.shape, Means::default());
+            if let Law::Matrices(blocks) = &replay.filter.part.law {
+                start
+                    .iter_mut()
+                    .zip(&blocks.start_mean)
+                    .for_each(|(lanes, &mean)| lanes.fill(mean));
             }
-            let channel = part.channels[0];
-            for (row, ((stored, innovation), squares)) in all_means
-                .iter_mut()
-                .zip(innovations)
-                .zip(&mut self.squares)
-                .enumerate()
-            {
-                let (gains, cell) = (replay.gains(row), row * width + channel);
+            let (mut state, mut rows_left) =
+                (State::load(simd, &start), f64x4::load_array(simd, lengths));
+            let rows = means.iter_mut().zip(innovations).zip(&mut self.squares);
+            for (row, ((means, cells), squares)) in rows.enumerate() {
+                let gains = replay.gains(row);
                 if row > 0 {
-                    means = transform(shape, &gains.transition, &means);
+                    state = state.transformed(shape, &gains.transition);
                 }
                 let update = &gains.updates[0];
-                *innovation = Lane::default();
                 if update.measured {
-                    let values = from_fn(|lane| tracks[lane].get(cell).copied().unwrap_or(0.0));
-                    let present: Lane =
-                        from_fn(|lane| if cell < tracks[lane].len() { 1.0 } else { 0.0 });
-                    let error = surprise(&update.sensor, &means, values);
-                    correct(&mut means, &update.gain, error);
+                    let values = f64x4::load_array_ref(simd, cells);
+                    let error = values - state.seen_by(&update.sensor);
+                    state.correct(&update.gain, error);
                     if let Some(left) = update.share_left_if_tiny() {
-                        let rounding = add(surprise(&update.sensor, &means, values), -left, error);
-                        correct(&mut means, &update.gain, rounding);
+                        state.correct(
+                            &update.gain,
+                            values - state.seen_by(&update.sensor) - error * left,
+                        );
                     }
-                    let error: Lane = from_fn(|lane| error[lane] * present[lane]);
-                    *squares = add(
-                        *squares,
-                        update.precision.max(0.0),
-                        from_fn(|lane| error[lane] * error[lane]),
-                    );
-                    *innovation = error;
+                    let error = rows_left.simd_gt(zero).select(error, zero);
+                    error.store_array(cells);
+                    (f64x4::load_array_ref(simd, squares)
+                        + error * error * update.precision.max(0.0))
+                    .store_array(squares);
                 }
-                *stored = means;
+                state.store(shape, means);
+                rows_left -= 1.0;
             }
         }
     }
 
     /// Turns the filtered means into smoothed ones.
     pub fn smooth<S: Shape>(&mut self, replays: &[Replay<'_, S>]) {
+        if S::FITS_REGISTERS {
+            vectorised!(simd => simd.vectorize(#[inline(always)] || self.backward(simd, replays)));
+        }
+    }
+
+    #[inline(always)]
+    fn backward<S: Shape, V: Simd>(&mut self, simd: V, replays: &[Replay<'_, S>]) {
         let parts = self
             .means
             .chunks_exact_mut(self.rows)
             .zip(self.innovations.chunks_exact(self.rows));
         for (replay, (means, innovations)) in replays.iter().zip(parts) {
-            let (shape, mut sources) = (replay.filter.shape, Means::default());
-            for (row, (means, &innovation)) in means.iter_mut().zip(innovations).enumerate().rev() {
-                let gains = replay.gains(row);
-                let news = transform(shape, &gains.factor.columns, &sources);
-                (0..shape.states())
-                    .for_each(|state| means[state] = add(news[state], 1.0, means[state]));
-                sources = transform(shape, &gains.link().columns, &sources);
+            let (shape, mut sources) = (replay.filter.shape, State::load(simd, &Means::default()));
+            for (row, (means, innovation)) in means.iter_mut().zip(innovations).enumerate().rev() {
+                let (gains, mut state) = (replay.gains(row), State::load(simd, means));
+                for (state, news) in state
+                    .0
+                    .iter_mut()
+                    .zip(sources.transformed(shape, &gains.factor.columns).0)
+                {
+                    *state += news;
+                }
+                state.store(shape, means);
+                sources = sources.transformed(shape, &gains.link().columns);
                 if gains.updates[0].measured {
-                    correct(&mut sources, &gains.updates[0].link_gain, innovation);
+                    sources.correct(
+                        &gains.updates[0].link_gain,
+                        f64x4::load_array_ref(simd, innovation),
+                    );
                 }
             }
         }
@@ -170,9 +214,9 @@ impl Lanes {
     }
 
     pub fn total_squares(&self) -> Lane {
-        self.squares
-            .iter()
-            .fold(Lane::default(), |sum, &squares| add(sum, 1.0, squares))
+        self.squares.iter().fold(Lane::default(), |sum, squares| {
+            from_fn(|lane| sum[lane] + squares[lane])
+        })
     }
 
     pub fn mean(&self, part: usize, row: usize, lane: usize) -> [f64; MOST_SMALL] {

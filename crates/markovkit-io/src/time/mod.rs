@@ -10,6 +10,7 @@ use arrow_array::{ArrayRef, Date32Array, Float64Array, Int64Array, TimestampMicr
 use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
+pub use self::settle::UNIX_SECONDS;
 use crate::names::quoted;
 use crate::{Error, Result};
 

@@ -7,7 +7,7 @@ use super::{DAY, NO_TIME, TimeFormat, TimeStyle, Times};
 use crate::{Batch, Content, Result, Source, names};
 
 /// Numbers in this range, about 1979 to 2103, are taken for Unix seconds.
-const UNIX_SECONDS: std::ops::Range<f64> = 3e8..4.2e9;
+pub const UNIX_SECONDS: std::ops::Range<f64> = 3e8..4.2e9;
 /// Numbers in this range, about 1927 to 2119, are days if their column is named as a date.
 const SPREADSHEET_DAYS: std::ops::Range<f64> = 1e4..8e4;
 

@@ -1,8 +1,8 @@
 //! `fit`.
 
 use markovkit_core::trajectory::{self, Observations, Powers, Unfit};
-use markovkit_io::Times;
 use markovkit_io::names::quoted;
+use markovkit_io::{Times, UNIX_SECONDS};
 
 use super::file::Object;
 use super::{Trajectory, TrajectoryOptions};
@@ -27,6 +27,17 @@ fn read<'a>(mut selection: Selection<'a, '_>, weights: Option<&str>) -> Result<W
         );
     }
     Ok((series, weights))
+}
+
+/// Whether the times are timestamps. Those beside an array arrive as plain numbers even if they are.
+fn is_stamped(series: &Series<'_>) -> bool {
+    match &series.times {
+        Some(Times::Plain(times)) => {
+            series.reading.time_format.is_none()
+                && times.iter().all(|time| UNIX_SECONDS.contains(time))
+        }
+        clock => clock.is_some(),
+    }
 }
 
 impl Trajectory {
@@ -68,7 +79,7 @@ impl Trajectory {
         let common_origin = match &options.origin {
             Some(Time::Text(word)) if word == "first" => None,
             Some(time) => Some(timeline.read(time, "--origin")?),
-            None => (!matches!(series.times, Some(Times::Clock { .. }))).then_some(0.0),
+            None => (!is_stamped(series)).then_some(0.0),
         };
         let firsts = sequences.bounds()[..sequences.len()].iter();
         let origins: Vec<f64> = firsts

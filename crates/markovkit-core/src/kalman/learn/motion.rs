@@ -3,7 +3,7 @@
 use super::MOST_ROUNDS;
 use super::kept::Kept;
 use super::noise::{Group, Noise, Profile};
-use super::screen::screen;
+use super::screen::{cut_after, held_rows, screen};
 use crate::kalman::{Evidence, Motion, System, Tracks, Verdict};
 use crate::stats::positive_quantile;
 use crate::{Error, Result, parallel};
@@ -50,6 +50,11 @@ pub fn fit_motion(
         tracks,
         motions,
         groups,
+        held: if outliers {
+            held_rows(tracks)
+        } else {
+            Vec::new()
+        },
         usual_gap: positive_quantile(gaps, 0.5).unwrap_or(1.0),
     };
     let span = |ends: &[usize]| {
@@ -94,6 +99,8 @@ struct Learner<'a> {
     tracks: &'a Tracks<'a>,
     motions: &'a [Motion],
     groups: &'a [Group],
+    /// Rows that are followed, but not learnt from.
+    held: Vec<usize>,
     usual_gap: f64,
 }
 
@@ -164,8 +171,13 @@ impl Learner<'_> {
     }
 
     fn round(&self, verdicts: Vec<Verdict>, last: Option<&Round>) -> Result<Round> {
+        let mut used = verdicts.clone();
+        self.held
+            .iter()
+            .for_each(|&row| used[row] = Verdict::Outlier);
+        cut_after(&mut used, self.held.iter().copied());
         let tracks = Tracks {
-            verdicts: Some(&verdicts),
+            verdicts: Some(&used),
             ..*self.tracks
         };
         let (kept, sample) = (Kept::all(&tracks), Kept::sample(&tracks));

@@ -8,6 +8,27 @@ const SUSPECT: f64 = 8.0;
 /// The share of rows that count as usual. A bad row spoils the lines of two others.
 const USUAL: f64 = 0.6;
 
+/// The rows of a long standstill, if such rows are most of the data but not all.
+///
+/// A sensor that holds its last value says nothing of the noise. Learning from it would shrink the
+/// noise until every real movement looked gross.
+pub(super) fn held_rows(tracks: &Tracks<'_>) -> Vec<usize> {
+    const LONG: usize = 10;
+    const FEWEST_CHANGES: usize = 20;
+    let rows = tracks.sequences.rows();
+    let (mut held, mut repeats, mut changes) = (Vec::new(), 0, 0);
+    for (row, (before, values)) in (1..).zip(rows.iter().zip(rows.iter().skip(1))) {
+        repeats = if before == values { repeats + 1 } else { 0 };
+        changes += usize::from(repeats == 0);
+        held.extend((repeats > LONG).then_some(row));
+    }
+    if 2 * held.len() > rows.len() && changes >= FEWEST_CHANGES {
+        held
+    } else {
+        Vec::new()
+    }
+}
+
 /// Sets suspect rows aside, and cuts the track after them in case it jumped there.
 pub(super) fn screen(tracks: &Tracks<'_>) -> Vec<Verdict> {
     let rows = tracks.sequences.rows();
@@ -24,12 +45,17 @@ pub(super) fn screen(tracks: &Tracks<'_>) -> Vec<Verdict> {
             }
         }
     }
-    for row in 1..verdicts.len() {
-        if verdicts[row - 1] == Verdict::Outlier && verdicts[row] == Verdict::Kept {
-            verdicts[row] = Verdict::Jump;
+    cut_after(&mut verdicts, 0..rows.len());
+    verdicts
+}
+
+/// Starts the track afresh at any kept row that follows one of `rows` that is set aside.
+pub(super) fn cut_after(verdicts: &mut [Verdict], rows: impl Iterator<Item = usize>) {
+    for row in rows {
+        if verdicts[row] == Verdict::Outlier && verdicts.get(row + 1) == Some(&Verdict::Kept) {
+            verdicts[row + 1] = Verdict::Jump;
         }
     }
-    verdicts
 }
 
 /// How far each cell of a column is from the line through the measured cells on either side.

@@ -130,3 +130,21 @@ fn a_jump_in_a_rarely_measured_column_is_followed() {
     let verdicts = system.judge(&data.tracks()).unwrap();
     assert!(!verdicts.contains(&Verdict::Outlier) && verdicts.contains(&Verdict::Jump));
 }
+
+#[test]
+fn a_long_standstill_does_not_make_the_journey_look_gross() {
+    let (journey, _) = Data::drawn(&moving(Motion::Velocity, 2, 0.5, 3.0), even_times(100), 5);
+    let data = Data::new(
+        [journey.values[..2].repeat(1900), journey.values].concat(),
+        2,
+        None,
+    );
+    let found = fit(&data, &Motion::ALL, (None, None));
+    assert!(
+        found
+            .verdicts
+            .iter()
+            .all(|&verdict| verdict == Verdict::Kept)
+    );
+    assert_close(&estimates(&found), &[0.5, 3.0], 0.15);
+}
