@@ -288,3 +288,12 @@ def test_verbs_that_mean_nothing_name_the_one_that_does():
             verb(seasonal(30))
     with pytest.raises(mk.UsageError, match="fewer steps"):
         model.predict(steps=10**12)
+
+
+def test_a_search_that_ran_out_of_iterations_is_reported(examples, tmp_path):
+    file = json.loads(mk.ETS.fit(examples / "sales.csv").to_json())
+    file["series"][0]["fit"]["notes"] = ["not_converged"]
+    (tmp_path / "unsettled.json").write_text(json.dumps(file))
+    model = mk.load(tmp_path / "unsettled.json")
+    assert model.converged is False
+    assert model.table("series")["status"][0] == "not converged"

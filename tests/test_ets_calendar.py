@@ -40,6 +40,7 @@ def future(data, steps, **options):
         ("B", "2024-05-01", "Europe/Paris", "5"),
         ("MS", "2015-01-01", "Australia/Sydney", "12"),
         ("h", "2024-10-21 18:00", "Europe/Paris", "24"),
+        ("6h", "2024-03-20", "Europe/Paris", "4,28"),
         ("h", "2024-10-25", "Europe/Paris", "24"),
         ("h", "2024-03-25 18:00", "Europe/Paris", "24"),
     ],
@@ -167,3 +168,16 @@ def test_a_row_between_the_steps_of_a_model_is_named():
     model = mk.ETS.fit(frame(pd.date_range("2024-01-01", periods=30, freq="B")))
     with pytest.raises(mk.DataError, match="2024-01-06 is not a step"):
         model.filter(frame(pd.date_range("2024-01-01", periods=30)))
+
+
+def test_readings_that_come_a_little_off_time_are_on_their_step():
+    times = pd.date_range("2024-01-01", periods=202, freq="min")
+    jitter = pd.to_timedelta(np.random.default_rng(4).integers(-900, 900, 200), unit="ms")
+    assert future(frame(times[:200] + jitter), 2) == list(times[200:])
+
+
+def test_events_without_a_number_can_be_counted():
+    times = pd.date_range("2024-01-01", periods=30 * 24, freq="h")
+    visits = pd.DataFrame({"time": times, "page": "home"})
+    model = mk.ETS.fit(visits, every="1d", aggregate="count")
+    assert model.predict(visits)["forecast"][0] == 24

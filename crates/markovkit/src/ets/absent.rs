@@ -2,7 +2,7 @@
 
 use markovkit_core::parallel;
 
-use super::options::Gathering;
+use super::gathering::Gathering;
 use super::time::Grid;
 use crate::{Error, Result};
 

@@ -9,7 +9,7 @@ use markovkit_core::parallel;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::options::Gathering;
+use super::gathering::Gathering;
 use super::time::Clock;
 use super::{Entry, Ets, EtsModel, runs};
 use crate::data::Intake;

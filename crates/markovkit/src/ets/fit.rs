@@ -8,7 +8,7 @@ use markovkit_io::Times;
 
 use super::time::{Grid, Layout};
 use super::{Entry, Ets, EtsOptions, absent, excuse, runs};
-use crate::series::{Candidates, Selection};
+use crate::series::Selection;
 use crate::{Data, Error, Reading, Result};
 
 /// The values that one task fits: a few milliseconds of work.
@@ -21,7 +21,7 @@ impl Ets {
     /// whole fails only if all do, or if the table cannot be read as series.
     pub fn fit(data: &Data<'_>, options: &EtsOptions) -> Result<Self> {
         let (settings, gathering) = (options.settings()?, options.gathering());
-        let series = Selection::infer(data, Candidates::Numbers, &[])?.read()?;
+        let series = gathering.read(|candidates| Selection::infer(data, candidates, &[]))?;
         if series.times.is_none() && gathering != Default::default() {
             return Err(Error::usage(
                 "--every, --aggregate and --absent need the rows' times; name their column with --time",

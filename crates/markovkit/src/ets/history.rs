@@ -6,7 +6,7 @@ use markovkit_io::Times;
 use super::fit::locate;
 use super::time::{Grid, Layout};
 use super::{Ets, excuse};
-use crate::series::{Candidates, Selection, Series};
+use crate::series::{Selection, Series};
 use crate::table::plural;
 use crate::{Data, Error, Result};
 
@@ -40,7 +40,9 @@ impl History {
 
 impl Ets {
     pub(super) fn read<'d>(&self, data: &Data<'d>) -> Result<Series<'d>> {
-        Selection::recall(data, &self.reading, self.width(), Candidates::Numbers, &[])?.read()
+        let (saved, width) = (&self.reading, self.width());
+        self.gathering
+            .read(|candidates| Selection::recall(data, saved, width, candidates, &[]))
     }
 
     /// Says why a series has no fit.

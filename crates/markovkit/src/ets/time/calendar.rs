@@ -1,11 +1,12 @@
 //! The steps of one series, and the times that they stand for.
 
-use jiff::civil::{Date, DateTime, Weekday};
+use jiff::civil::{Date, DateTime};
 use markovkit_io::{NO_TIME, Times};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::clock::{Clock, Moment, civil, micros, text};
+use super::month::{MonthDay, month};
 use super::{DAY, HOUR, SECOND, weekday};
 
 /// How far, in steps, a plain number may lie off its step: fractions of years come rounded.
@@ -61,44 +62,6 @@ pub(in crate::ets) enum Step {
 #[schemars(inline)]
 pub(in crate::ets) struct Seconds(pub i64);
 
-/// Which day stands for a month.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(in crate::ets) enum MonthDay {
-    Last,
-    FirstWeekday,
-    LastWeekday,
-    /// This one, or the last of a shorter month.
-    #[serde(untagged)]
-    Day(i8),
-}
-
-impl MonthDay {
-    /// The day in the month of `date`.
-    pub(super) fn of(self, date: Date) -> i8 {
-        let last = date.days_in_month();
-        match self {
-            Self::Day(day) => day.clamp(1, last),
-            Self::Last => last,
-            Self::FirstWeekday => match date.first_of_month().weekday() {
-                Weekday::Saturday => 3,
-                Weekday::Sunday => 2,
-                _ => 1,
-            },
-            Self::LastWeekday => {
-                last - (date.last_of_month().weekday().to_monday_zero_offset() - 4).max(0)
-            }
-        }
-    }
-}
-
-/// Months since the year 0.
-pub(super) fn month(wall: i64) -> i64 {
-    civil(wall).map_or(0, |time| {
-        i64::from(time.year()) * 12 + i64::from(time.month() - 1)
-    })
-}
-
 impl Calendar {
     /// A calendar of `step` that starts at `moment`, if the two are of one kind.
     pub(super) fn new(step: Step, moment: Moment) -> Option<Self> {
@@ -144,15 +107,16 @@ impl Calendar {
             (Start::Date(start), Moment::Date { utc, wall }, _) => (start, utc, wall),
             _ => return None,
         };
-        let whole = |distance: i64, length: i64| {
-            // Local midnights that were stored in UTC move by an hour twice a year.
-            let slack = if length % DAY == 0 { HOUR } else { 0 };
-            ((distance + slack).rem_euclid(length) <= 2 * slack)
-                .then(|| (distance + slack).div_euclid(length))
+        let within = |slack: i64, distance: i64, length: i64| {
+            let late = distance + slack;
+            (late.rem_euclid(length) <= 2 * slack).then(|| late.div_euclid(length))
         };
+        // Local midnights that were stored in UTC move by an hour twice a year.
+        let whole =
+            |distance, length| within(HOUR * i64::from(length % DAY == 0), distance, length);
         match self.step {
             Step::Number(_) => None,
-            Step::Elapsed(Seconds(length)) => whole(utc - start, length),
+            Step::Elapsed(Seconds(length)) => within(length / 10, utc - start, length),
             Step::Wall(Seconds(length)) => whole(wall - start, length),
             Step::Open {
                 seconds: Seconds(length),
@@ -254,6 +218,19 @@ impl Calendar {
                         + start.rem_euclid(DAY),
                 )
             }
+        }
+    }
+
+    /// With steps on the round times that they are near to, as 12:00:01 is to a whole minute.
+    pub(super) fn rounded(self) -> Self {
+        let (Start::Date(start), Step::Elapsed(Seconds(length))) = (self.start, self.step) else {
+            return self;
+        };
+        let round = (start + length / 2).div_euclid(length) * length;
+        let is_near = (round - start).abs() <= length / 10;
+        Self {
+            start: Start::Date(if is_near { round } else { start }),
+            ..self
         }
     }
 

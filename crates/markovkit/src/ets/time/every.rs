@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::calendar::{Calendar, MonthDay, Seconds, Start, Step};
+use super::calendar::{Calendar, Seconds, Start, Step};
 use super::clock::Moment;
+use super::month::MonthDay;
 use super::{DAY, HOUR, SECOND, WEEK};
 use crate::{Error, Result};
 

@@ -12,7 +12,7 @@ use super::clock::{Clock, Moment};
 use super::periods::Periods;
 use super::spacing::{Spacing, positions};
 use crate::data::Intake;
-use crate::ets::options::{Absent, Aggregate, Gathering};
+use crate::ets::gathering::{Absent, Aggregate, Gathering};
 use crate::series::Series;
 use crate::table::grouped;
 use crate::{Error, Result};
@@ -234,15 +234,15 @@ impl<'a> Grid<'a> {
         let fitted = steps.chain(lone).find_map(|step| {
             let calendar = Calendar::new(step, moments[0])?;
             let found = positions(&calendar, moments).ok()?;
-            // The future follows the last row's time of day, where that has moved.
+            // The future follows the last row's time of day, where that has moved, and round times
+            // where the rows only scatter around them.
             let latest =
                 Calendar::new(step, moments[moments.len() - 1]).filter(Calendar::has_dates);
-            Some((
-                latest.map_or(calendar, |latest| {
-                    latest.starting_at(-found[found.len() - 1])
-                }),
-                found,
-            ))
+            let moved = latest.map(|latest| latest.starting_at(-found[found.len() - 1]));
+            let is_exact = moved == Some(calendar);
+            let moved = moved.map(|moved| if is_exact { moved } else { moved.rounded() });
+            let fits = |moved: &Calendar| is_exact || positions(moved, moments).is_ok();
+            Some((moved.filter(fits).unwrap_or(calendar), found))
         });
         fitted.ok_or_else(|| {
             Error::data(

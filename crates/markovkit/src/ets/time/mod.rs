@@ -4,6 +4,7 @@ mod calendar;
 mod clock;
 mod every;
 mod grid;
+mod month;
 mod periods;
 mod seasons;
 mod spacing;

@@ -5,8 +5,9 @@ use std::ops::{Range, RangeInclusive};
 
 use markovkit_core::parallel;
 
-use super::calendar::{Calendar, Start, Step, month};
+use super::calendar::{Calendar, Start, Step};
 use super::clock::Moment;
+use super::month::month;
 use crate::{Error, Result};
 
 /// The share of a period by which it must fall short of all the others to count as partial.

@@ -1,8 +1,9 @@
 //! Works out the step from a series' times.
 
-use super::calendar::{Calendar, MonthDay, Seconds, Step, count_open, month};
+use super::calendar::{Calendar, Seconds, Step, count_open};
 use super::clock::{Moment, civil};
-use super::{DAY, HOUR, WEEK, weekday};
+use super::month::{MonthDay, month};
+use super::{DAY, HOUR, SECOND, WEEK, weekday};
 
 const WORKING_WEEK: [bool; 7] = [true, true, true, true, true, false, false];
 
@@ -57,10 +58,22 @@ impl Spacing {
                 common_divisor(utcs.iter().copied()).max(1),
             )))
         };
-        let fixed = open.or_else(|| match (on_the_wall.filter(is_long), elapsed()) {
-            (Some(wall), Some(elapsed)) if elapsed.adjacent > wall.adjacent => Some(elapsed),
-            (wall, elapsed) => wall.or(elapsed),
-        });
+        let closer = |best: Self, next: Self| {
+            if next.adjacent > best.adjacent {
+                next
+            } else {
+                best
+            }
+        };
+        let exact = [open, on_the_wall.filter(is_long), elapsed()]
+            .into_iter()
+            .flatten()
+            .reduce(closer);
+        let rough = || fitted(rough_step(&utcs)).filter(|rough| rough.adjacent >= 0.75);
+        let fixed = exact
+            .filter(|exact| !exact.is_sparse())
+            .or_else(rough)
+            .or(exact);
         // One row a month on varying days, such as the last trading day.
         let is_better = |monthly: &Self| {
             fixed.is_none_or(|fixed| monthly.adjacent >= 0.5 && fixed.adjacent < 0.25)
@@ -151,6 +164,19 @@ fn numeric_steps(numbers: &[f64]) -> [Option<f64>; 2] {
         .sum();
     let refined = (numbers[numbers.len() - 1] - numbers[0]) / steps;
     [exact, format!("{refined:.11e}").parse().ok()]
+}
+
+/// The round length nearest to the usual distance, for readings that come a little early or late.
+fn rough_step(utcs: &[i64]) -> Step {
+    let mut distances: Vec<i64> = utcs.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let middle = distances.len() / 2;
+    let usual = *distances.select_nth_unstable(middle).1;
+    let units = [HOUR, 60 * SECOND, SECOND, SECOND / 100, SECOND / 1000];
+    let mut rounded = units
+        .into_iter()
+        .map(|unit| (usual + unit / 2) / unit * unit);
+    let near = rounded.find(|length| (length - usual).abs() <= usual / 50);
+    Step::Elapsed(Seconds(near.unwrap_or(usual).max(1)))
 }
 
 /// The step if there is at most one row a month, and whether one rule gives every row's day.
