@@ -10,7 +10,7 @@ use crate::simd::vectorised;
 use crate::{Result, Sequences};
 
 /// Vectors of likelihoods that are computed together, within the first-level cache.
-const BLOCK_QUADS: usize = 384;
+const BLOCK_QUADS: usize = 256;
 
 /// The rows that a model sees. Its emissions take the cells of a row in their order.
 #[derive(Debug, Clone, Copy)]
@@ -108,13 +108,14 @@ impl Hmm {
     }
 
     /// Fills `likelihoods` for the rows from `first` on, each row divided by a factor whose
-    /// logarithm goes into `log_scales`.
+    /// logarithm goes into `log_scales`. `scratch` is as long as `likelihoods`.
     pub(super) fn likelihoods(
         &self,
         data: Observations,
         first: usize,
         likelihoods: &mut [Quad],
         log_scales: &mut [f64],
+        scratch: &mut [Quad],
     ) {
         let rows = data.sequences.rows().slice(first..first + log_scales.len());
         if let ([only], None) = (&self.kernels[..], data.labels)
@@ -128,7 +129,7 @@ impl Hmm {
             .zip(log_scales.chunks_mut(block));
         for (first, (cells, log_scales)) in (first..).step_by(block).zip(blocks) {
             self.log_likelihoods(data, first, cells);
-            vectorised!(exponentiate(cells, quads, log_scales));
+            vectorised!(exponentiate(cells, scratch, log_scales));
         }
     }
 }

@@ -38,12 +38,25 @@ fn polynomial<S: Simd>(x: f64x4<S>, coefficients: &[f64; 10]) -> f64x4<S> {
 /// The exponential of numbers from -708 to 709. Callers clamp or mask all others.
 #[inline(always)]
 pub fn exp<S: Simd>(x: f64x4<S>) -> f64x4<S> {
+    let (power, rest) = begin_exp(x);
+    finish_exp(power, rest)
+}
+
+/// The first half of [`exp`]: a power of two, and a small exponent that is left. Over many
+/// numbers, a loop for each half is quicker than one long chain of dependent operations.
+#[inline(always)]
+pub fn begin_exp<S: Simd>(x: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
     // Adding this leaves the nearest whole number, plus the exponent's bias, in the lowest bits.
     const ROUNDER: f64 = 1.5 * TWO_TO_52 + 1023.0;
     let rounded = x.mul_add(LOG2_E, ROUNDER);
     let doublings = rounded - ROUNDER;
     let rest = doublings.mul_add(-LN_2[1], doublings.mul_add(-LN_2[0], x));
-    let power: f64x4<S> = (rounded.bitcast::<u64x4<S>>() << 52).bitcast();
+    ((rounded.bitcast::<u64x4<S>>() << 52).bitcast(), rest)
+}
+
+/// `power` times the exponential of `rest`, both from [`begin_exp`].
+#[inline(always)]
+pub fn finish_exp<S: Simd>(power: f64x4<S>, rest: f64x4<S>) -> f64x4<S> {
     let excess = polynomial(rest, &EXP_SERIES).mul_add(rest * rest, rest);
     excess.mul_add(power, power)
 }

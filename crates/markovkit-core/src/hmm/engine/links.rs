@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use super::exact::Arrivals;
 use super::scaled::{MIXING, floored};
 use super::sweep::Matrix;
 use crate::hmm::Transitions;
@@ -15,6 +16,7 @@ pub(in crate::hmm) struct Links {
     pub(super) forward: Matrix,
     backward: OnceLock<Matrix>,
     logs: OnceLock<LogLinks>,
+    arrivals: OnceLock<Arrivals>,
 }
 
 /// The logarithms of the transitions.
@@ -22,7 +24,7 @@ pub(in crate::hmm) struct Links {
 pub(super) struct LogLinks {
     /// Each state's move to itself, if states mostly last; otherwise empty.
     pub staying: Vec<f64>,
-    pub outgoing: Transitions,
+
     pub incoming: Transitions,
     pub forward: Matrix,
     pub backward: Matrix,
@@ -37,12 +39,17 @@ impl Links {
             floored,
             backward: OnceLock::new(),
             logs: OnceLock::new(),
+            arrivals: OnceLock::new(),
         }
     }
 
     pub(super) fn backward(&self) -> &Matrix {
         self.backward
             .get_or_init(|| Matrix::new(&self.floored, true, 0.0))
+    }
+
+    pub(super) fn arrivals(&self, transitions: &Transitions) -> &Arrivals {
+        self.arrivals.get_or_init(|| Arrivals::new(transitions))
     }
 
     pub(super) fn logs(&self, transitions: &Transitions) -> &LogLinks {
@@ -60,7 +67,6 @@ impl Links {
                 incoming: outgoing.transposed(),
                 forward: Matrix::new(&outgoing, false, f64::NEG_INFINITY),
                 backward: Matrix::new(&outgoing, true, f64::NEG_INFINITY),
-                outgoing,
             }
         })
     }

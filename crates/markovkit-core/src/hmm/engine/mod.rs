@@ -80,6 +80,12 @@ impl<'a> Job<'a> {
         self.model.links.logs(&self.model.parameters().transitions)
     }
 
+    fn arrivals(&self) -> &'a exact::Arrivals {
+        self.model
+            .links
+            .arrivals(&self.model.parameters().transitions)
+    }
+
     fn forward_only(&self) -> Self {
         let question = if self.question == Question::Decode {
             Question::BestScore

@@ -62,7 +62,7 @@ pub(super) fn forward<S: Simd>(
         simd,
         &mut recursion,
         &links.forward,
-        links.outgoing.states(),
+        links.incoming.states(),
         runs,
     );
 }

@@ -161,7 +161,12 @@ fn find_margin(job: &Job, sequence: usize, capacity: usize) -> Option<usize> {
             .chunks(2)
             .all(|pair| pair[0].seams.leads_to(&pair[1].seams.leaving))
         {
-            return Some(reach * 7 / 4 + 16);
+            // Two places say little of the slowest among many, and a wrong guess is dear.
+            return Some(if range.len() > 500 * reach {
+                3 * reach + 32
+            } else {
+                7 * reach / 4 + 16
+            });
         }
         (probes.iter_mut().zip(solved))
             .for_each(|(probe, solved)| probe.entry = Edge::Known(solved.seams.leaving));

@@ -13,8 +13,8 @@ use fearless_simd_macros::simd;
 use super::links::Links;
 use super::sweep::{Matrix, Recursion, sweep};
 use super::workspace::{DOUBTFUL, OPENS, Workspace};
-use crate::hmm::lanes::{Quad, load, peak, splat, total};
-use crate::simd::vectorised;
+use crate::hmm::lanes::{Quad, load, peak, splat, total, unrolled};
+use crate::simd::{begin_exp, finish_exp, vectorised};
 
 pub(super) const FLOOR: f64 = 1e-100;
 pub(super) const SAFE: f64 = 1e-83;
@@ -286,32 +286,37 @@ fn add_tile<S: Simd, const TILE: usize>(
 }
 
 /// Turns log-likelihoods into floored likelihoods relative to each row's largest, whose
-/// logarithm goes into `log_scales`.
+/// logarithm goes into `log_scales`. `powers` is scratch memory.
 #[simd]
 pub(in crate::hmm) fn exponentiate<S: Simd>(
     simd: S,
     cells: &mut [Quad],
-    quads: usize,
+    powers: &mut [Quad],
     log_scales: &mut [f64],
 ) {
-    crate::hmm::lanes::unrolled(
-        quads,
+    unrolled(
+        cells.len() / log_scales.len(),
         #[inline(always)]
         |quads| {
-            for (row, log_scale) in cells.chunks_exact_mut(quads).zip(&mut *log_scales) {
+            for (row, log_scale) in cells.chunks_exact(quads).zip(&mut *log_scales) {
                 *log_scale = peak(simd, row);
-                for quad in row {
-                    *quad = *(load(simd, quad) - *log_scale);
+            }
+            let rows = cells
+                .chunks_exact_mut(quads)
+                .zip(powers.chunks_exact_mut(quads));
+            for ((row, powers), log_scale) in rows.zip(&*log_scales) {
+                for (quad, power) in row.iter_mut().zip(powers) {
+                    let logs = load(simd, quad) - *log_scale;
+                    // Zero for minus infinity, and for the NaN of a row that no state can emit.
+                    let possible = logs.simd_gt(f64::NEG_INFINITY);
+                    let (scale, rest) = begin_exp(logs.max(FLOOR.ln()));
+                    *power = *possible.select(scale, splat(simd, 0.0));
+                    *quad = *rest;
                 }
             }
         },
     );
-    for quad in cells {
-        let logs = load(simd, quad);
-        let values = crate::simd::exp(logs.max(FLOOR.ln()));
-        // Zero for minus infinity, and for the NaN of a row that no state can emit.
-        *quad = *logs
-            .simd_gt(f64::NEG_INFINITY)
-            .select(values, splat(simd, 0.0));
+    for (quad, power) in cells.iter_mut().zip(powers) {
+        *quad = *finish_exp(load(simd, power), load(simd, quad));
     }
 }

@@ -104,7 +104,7 @@ impl Scoring<'_> {
     #[cold]
     fn score_exactly(&mut self, part: &Range<usize>, sound: usize) -> f64 {
         let (job, cells) = (self.job, self.space.cells(part));
-        let incoming = &job.log_links().incoming;
+        let arrivals = job.arrivals();
         // Filtered rows keep their bits, whatever a later row brings.
         let kept = if job.question == Question::Filter {
             part.start..sound
@@ -121,28 +121,28 @@ impl Scoring<'_> {
             job.model.log_start.clone()
         };
         self.solved.exact.push(part.clone());
-        if let Some(row) = exact::forward(incoming, entry.as_flattened(), self.space, part.clone())
-        {
+        if let Some(row) = vectorised!(exact::forward(arrivals, &entry, self.space, part.clone())) {
             return self.impossible(row);
         }
         let predict = |beliefs: &[f64], level: f64| {
-            (0..incoming.states())
-                .map(|state| exact::predict(incoming, beliefs, state) - level)
+            let predicted = vectorised!(exact::predict(arrivals, beliefs));
+            predicted[..job.model.states()]
+                .iter()
+                .map(|log| log - level)
                 .collect()
         };
-        let gain = self.join(
-            part,
-            |beliefs| exact::log_sum(beliefs.iter().copied()),
-            predict,
-        );
+        let level = |beliefs: &[f64]| beliefs.iter().map(|log| log.exp()).sum::<f64>().ln();
+        let gain = self.join(part, level, predict);
         match job.question {
-            Question::Smooth => exact::backward(incoming, self.end, self.space, part.clone()),
+            Question::Smooth => vectorised!(exact::backward(
+                arrivals,
+                self.end,
+                self.space,
+                part.clone()
+            )),
             Question::Filter | Question::Last => {
                 let beliefs = &mut self.space.beliefs[cells];
-                beliefs
-                    .as_flattened_mut()
-                    .iter_mut()
-                    .for_each(|belief| *belief = belief.exp());
+                vectorised!(exact::leave_logs(beliefs));
                 beliefs[..kept.len()].copy_from_slice(&kept);
             }
             _ => {}

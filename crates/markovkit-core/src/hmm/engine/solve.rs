@@ -169,6 +169,7 @@ fn begin(job: &Job, space: &mut Workspace, window: &Window, solved: &Solved, dec
             solved.origin,
             likelihoods,
             &mut space.log_scales[solved.run.clone()],
+            &mut space.posteriors,
         );
     }
     let start = job.model.floored_start.as_flattened();

@@ -5,6 +5,7 @@ use super::solve::Solved;
 use super::workspace::Workspace;
 use super::{Job, exact, scaled};
 use crate::hmm::lanes::Quad;
+use crate::simd::vectorised;
 
 pub(in crate::hmm) struct View<'a> {
     pub job: &'a Job<'a>,
@@ -52,7 +53,12 @@ impl View<'_> {
         for part in &self.solved.exact {
             count_scaled(first..part.start.saturating_sub(1), counts);
             let rows = part.start.max(own.start)..end.min(part.end - 1);
-            exact::count_moves(&self.job.log_links().outgoing, self.space, rows, counts);
+            vectorised!(exact::count_moves(
+                self.job.arrivals(),
+                self.space,
+                rows,
+                counts
+            ));
             first = part.end;
         }
         count_scaled(first..end, counts);
