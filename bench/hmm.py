@@ -12,6 +12,7 @@ import numpy as np
 from harness import Bench, Call
 from hmmlearn import hmm
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 VERBS = ("score", "smooth", "decode", "one EM step")
 
@@ -213,16 +214,17 @@ def optima(bench: Bench) -> None:
     name = "100 random models: the default fit, and ten starts"
     if not bench.wants(name):
         return
-    bench.heading("Hidden Markov models: fitting from scratch")
+    bench.heading("Hidden Markov models: fitting from scratch, in processor time")
     ours = theirs = wins = 0.0
     for seed in range(100):
         work = random_problem(seed)
         _, data, lengths = work.draw(seed)
-        start = time.perf_counter()
+        start = time.process_time()
         found = default_fit(work, data, lengths).log_likelihood or -np.inf
-        middle = time.perf_counter()
-        wins += found >= best_of_ten(work, data, lengths) - 1e-6
-        ours, theirs = ours + middle - start, theirs + time.perf_counter() - middle
+        middle = time.process_time()
+        with threadpool_limits(1):  # More threads only spin on data this small.
+            wins += found >= best_of_ten(work, data, lengths) - 1e-6
+        ours, theirs = ours + middle - start, theirs + time.process_time() - middle
     bench.record(name, ours, {"hmmlearn": theirs})
     print(f"\nAt least as likely as the best of the ten on {wins:.0f} of 100.")
 

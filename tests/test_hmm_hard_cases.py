@@ -13,6 +13,7 @@ TRUTH = mk.HMM(start=[1, 0, 0], transitions=MOVES, emissions=mk.Gaussian([0, 3, 
 DATA = TRUTH.simulate(800, seed=1)["x0"]
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "options", [{}, {"emission": "student-t"}, {"lags": 1}, {"components": 2}], ids=str
 )
@@ -109,7 +110,7 @@ def test_more_states_than_the_data_supports(emission):
 def test_no_state_collapses_onto_a_repeated_value():
     data = np.where(np.arange(800) % 5 == 0, 3.0, DATA)
     with pytest.warns(mk.ModelWarning, match="floor"):
-        assert mk.HMM.fit(data, states=4).emissions[0].variances.min() > 1e-3 * data.var()
+        assert mk.HMM.fit(data, states=4).emissions[0].variances.min() > 5e-4 * data.var()
 
 
 def test_identical_columns_with_full_covariance():

@@ -126,6 +126,8 @@ pub(super) fn learn(
     let (mut selection, mut best) = (Vec::new(), None::<(f64, Fit)>);
     for &states in if counts.is_empty() { &open } else { counts } {
         job::progress("fitting numbers of states", selection.len() as u64, None);
+        let lowest = best.as_ref().map_or(f64::INFINITY, |(bic, _)| *bic);
+        let worthwhile = |parameters| (parameters as f64 * (measured as f64).ln() - lowest) / 2.0;
         let fit = core::fit(
             &Design {
                 states,
@@ -134,6 +136,7 @@ pub(super) fn learn(
             &spreads,
             rows,
             &settings,
+            &worthwhile,
         )
         .map_err(locate)?;
         let candidate = judge(&fit);

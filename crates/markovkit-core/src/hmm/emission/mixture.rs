@@ -110,6 +110,10 @@ impl Family for GaussianMixture {
             .collect()
     }
 
+    fn least_share(&self, state: usize) -> f64 {
+        self.weights[state].iter().copied().fold(1.0, f64::min)
+    }
+
     fn gradient(&self, sums: Sums, state: usize) -> Vec<Vec<f64>> {
         let parts = self.split(sums).into_iter().zip(&self.components);
         let components = parts.flat_map(|(sums, component)| component.gradient(sums, state));

@@ -177,6 +177,11 @@ pub(super) trait Family {
     /// the states whose variance is held up by its floor.
     fn update(&mut self, sums: Sums, rules: &Rules) -> Vec<usize>;
 
+    /// The smallest share of a state's rows from which any of its parameters is learnt.
+    fn least_share(&self, _state: usize) -> f64 {
+        1.0
+    }
+
     /// The log-likelihood's derivative by each number of each block in `state`.
     fn gradient(&self, sums: Sums, state: usize) -> Vec<Vec<f64>>;
 

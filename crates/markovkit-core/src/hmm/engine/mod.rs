@@ -5,6 +5,7 @@
 //! most models soon forget. Each guess is then checked against the neighbour, and windows that
 //! guessed wrong are solved again from the truth. Memory grows with the number of windows only.
 
+mod counting;
 mod exact;
 mod links;
 mod paths;

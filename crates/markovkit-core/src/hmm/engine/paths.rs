@@ -28,7 +28,7 @@ impl Recursion for Viterbi<'_> {
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&mut self, simd: S, row: usize, reached: &[Quad]) {
+    fn finish<S: Simd>(&mut self, simd: S, row: usize, reached: &[Quad]) -> Quad {
         let quads = reached.len();
         let scores = &mut self.scores[row * quads..(row + 1) * quads];
         let opens = self.marks[row] == OPENS;
@@ -40,6 +40,7 @@ impl Recursion for Viterbi<'_> {
             };
             *score = *(load(simd, &before) + load(simd, score));
         }
+        scores[0]
     }
 }
 

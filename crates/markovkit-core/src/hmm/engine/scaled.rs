@@ -11,10 +11,10 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::links::Links;
-use super::sweep::{Matrix, Recursion, sweep};
+use super::sweep::{Recursion, sweep};
 use super::workspace::{DOUBTFUL, OPENS, Workspace};
 use crate::hmm::lanes::{Quad, load, peak, splat, total, unrolled};
-use crate::simd::{begin_exp, finish_exp, vectorised};
+use crate::simd::{begin_exp, finish_exp};
 
 pub(super) const FLOOR: f64 = 1e-100;
 pub(super) const SAFE: f64 = 1e-83;
@@ -48,7 +48,7 @@ impl Recursion for Forward<'_> {
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&mut self, simd: S, row: usize, predicted: &[Quad]) {
+    fn finish<S: Simd>(&mut self, simd: S, row: usize, predicted: &[Quad]) -> Quad {
         let cells = row * predicted.len()..(row + 1) * predicted.len();
         let likelihoods = &mut self.likelihoods[cells.clone()];
         let beliefs = &mut self.beliefs[cells];
@@ -79,15 +79,16 @@ impl Recursion for Forward<'_> {
             }
             self.marks[row] = DOUBTFUL;
         }
-        weigh(simd, &self.start[..predicted.len()], likelihoods, beliefs);
+        weigh(simd, &self.start[..predicted.len()], likelihoods, beliefs)
     }
 }
 
 #[inline(always)]
-fn weigh<S: Simd>(simd: S, predicted: &[Quad], likelihoods: &[Quad], beliefs: &mut [Quad]) {
+fn weigh<S: Simd>(simd: S, predicted: &[Quad], likelihoods: &[Quad], beliefs: &mut [Quad]) -> Quad {
     for quad in 0..predicted.len() {
         beliefs[quad] = *(load(simd, &predicted[quad]) * load(simd, &likelihoods[quad]));
     }
+    beliefs[0]
 }
 
 /// Fills the beliefs of `runs`, whose first rows are done.
@@ -133,15 +134,15 @@ impl Recursion for Backward<'_> {
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&mut self, simd: S, row: usize, future: &[Quad]) {
+    fn finish<S: Simd>(&mut self, simd: S, row: usize, future: &[Quad]) -> Quad {
         let quads = future.len();
         if self.marks[row + 1] == OPENS {
             // No move leads from one sequence into the next.
             self.ratios[(row + 1) * quads..][..quads].fill([0.0; 4]);
             let scale = 1.0 / total(simd, &self.beliefs[row * quads..][..quads]);
-            self.weigh(simd, row, quads, |_| [scale; 4]);
+            self.weigh(simd, row, quads, |_| [scale; 4])
         } else {
-            self.weigh(simd, row, quads, |quad| future[quad]);
+            self.weigh(simd, row, quads, |quad| future[quad])
         }
     }
 }
@@ -154,7 +155,7 @@ impl Backward<'_> {
         row: usize,
         quads: usize,
         future: impl Fn(usize) -> Quad,
-    ) {
+    ) -> Quad {
         let cells = row * quads..(row + 1) * quads;
         let (beliefs, ratios) = (
             &self.beliefs[cells.clone()],
@@ -166,9 +167,10 @@ impl Backward<'_> {
             // The ratio of a state that is out of reach could grow without bound.
             let likelihood =
                 (belief.simd_gt(0.0)).select(load(simd, &ratios[quad]), splat(simd, 0.0));
-            ratios[quad] = *(likelihood * future);
             posteriors[quad] = *(belief * future);
+            ratios[quad] = *(likelihood * future);
         }
+        ratios[0]
     }
 }
 
@@ -205,84 +207,6 @@ pub(super) fn backward<S: Simd>(
         links.floored.states(),
         runs,
     );
-}
-
-/// Adds the expected number of each move that leaves one of `rows`.
-pub(super) fn count_moves(
-    links: &Links,
-    space: &Workspace,
-    rows: Range<usize>,
-    counts: &mut [f64],
-) {
-    let quads = space.quads;
-    let beliefs = &space.beliefs[rows.start * quads..rows.end * quads];
-    let ratios = &space.likelihoods[(rows.start + 1) * quads..(rows.end + 1) * quads];
-    if let Matrix::Sparse(_) = links.forward {
-        for (beliefs, ratios) in beliefs.chunks(quads).zip(ratios.chunks(quads)) {
-            let (beliefs, ratios) = (beliefs.as_flattened(), ratios.as_flattened());
-            (links.floored.entries().enumerate()).for_each(|(entry, (from, to, value))| {
-                counts[entry] += beliefs[from] * value * ratios[to]
-            });
-        }
-        return;
-    }
-    let mut sums = vec![[0.0; 4]; 4 * quads * quads];
-    vectorised!(add_outer_products(beliefs, ratios, quads, &mut sums));
-    let sums = sums.as_flattened();
-    (links.floored.entries().enumerate()).for_each(|(entry, (from, to, value))| {
-        counts[entry] += value * sums[from * 4 * quads + to]
-    });
-}
-
-#[simd]
-fn add_outer_products<S: Simd>(
-    simd: S,
-    left: &[Quad],
-    right: &[Quad],
-    quads: usize,
-    sums: &mut [Quad],
-) {
-    // Blocks of rows that stay in the first-level cache while every tile passes over them.
-    let block = quads * (384 / quads).max(16);
-    for (left, right) in left.chunks(block).zip(right.chunks(block)) {
-        for from in 0..quads {
-            let sums = &mut sums[4 * from * quads..][..4 * quads];
-            for to in 0..quads / 2 {
-                add_tile::<S, 2>(simd, left, right, from, 2 * to, sums);
-            }
-            if quads % 2 == 1 {
-                add_tile::<S, 1>(simd, left, right, from, quads - 1, sums);
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn add_tile<S: Simd, const TILE: usize>(
-    simd: S,
-    left: &[Quad],
-    right: &[Quad],
-    from: usize,
-    to: usize,
-    sums: &mut [Quad],
-) {
-    let quads = sums.len() / 4;
-    let mut tile = [[splat(simd, 0.0); TILE]; 4];
-    let mut row = 0;
-    while row < left.len() {
-        let right = &right[row + to..row + to + TILE];
-        for (tile, left) in tile.iter_mut().zip(&left[row + from]) {
-            for (sum, right) in tile.iter_mut().zip(right) {
-                *sum = splat(simd, *left).mul_add(load(simd, right), *sum);
-            }
-        }
-        row += quads;
-    }
-    for (lane, tile) in tile.iter().enumerate() {
-        for (sum, part) in sums[lane * quads + to..][..TILE].iter_mut().zip(tile) {
-            *sum = *(load(simd, sum) + *part);
-        }
-    }
 }
 
 /// Turns log-likelihoods into floored likelihoods relative to each row's largest, whose

@@ -56,8 +56,8 @@ pub(super) trait Recursion {
     /// The rows that are multiplied.
     fn source(&self) -> &[Quad];
 
-    /// Completes `row`, given the product of its neighbour.
-    fn finish<S: Simd>(&mut self, simd: S, row: usize, product: &[Quad]);
+    /// Completes `row`, given the product of its neighbour, and returns its first vector.
+    fn finish<S: Simd>(&mut self, simd: S, row: usize, product: &[Quad]) -> Quad;
 }
 
 /// Completes every row of `runs` but the one it starts from.
@@ -131,19 +131,24 @@ impl<const RUNS: usize, const TILE: usize> Walk<RUNS, TILE> {
     ) {
         let quads = states.div_ceil(4);
         let panels = &panels[..4 * quads * quads];
+        let mut latest = recursion.source()[self.rows[0] * quads];
         for _ in 0..self.steps {
             let source = recursion.source();
             let mut inputs: [&[f64]; RUNS] = [&[]; RUNS];
             for (input, row) in inputs.iter_mut().zip(self.rows) {
                 *input = &source[row * quads..(row + 1) * quads].as_flattened()[..states];
             }
+            if RUNS == 1 && quads == 1 {
+                // A lone run waits for each row, and would wait longer if that went through memory.
+                inputs[0] = &latest[..states];
+            }
             match quads {
-                1 => multiply::<S, R, RUNS, 1>(simd, inputs, panels, 0, products),
+                1 => multiply_few::<S, R, RUNS>(simd, inputs, panels, products),
                 2 => multiply::<S, R, RUNS, 2>(simd, inputs, panels, 0, products),
                 _ => multiply_many::<S, R, RUNS, TILE>(simd, inputs, panels, products),
             }
             // Spelt out, because a loop would keep the products in memory.
-            self.finish(simd, recursion, 0, &products[..quads]);
+            latest = self.finish(simd, recursion, 0, &products[..quads]);
             if RUNS == ABREAST {
                 self.finish(simd, recursion, 1, &products[quads..2 * quads]);
                 self.finish(simd, recursion, 2, &products[2 * quads..3 * quads]);
@@ -159,15 +164,42 @@ impl<const RUNS: usize, const TILE: usize> Walk<RUNS, TILE> {
         recursion: &mut R,
         run: usize,
         product: &[Quad],
-    ) {
+    ) -> Quad {
         self.rows[run] = next::<R>(self.rows[run]);
-        recursion.finish(simd, self.rows[run], product);
+        recursion.finish(simd, self.rows[run], product)
     }
 }
 
 #[inline(always)]
 fn next<R: Recursion>(row: usize) -> usize {
     if R::REVERSE { row - 1 } else { row + 1 }
+}
+
+/// For two states or four, whose terms are joined in pairs to shorten the wait.
+#[inline(always)]
+fn multiply_few<S: Simd, R: Recursion, const RUNS: usize>(
+    simd: S,
+    inputs: [&[f64]; RUNS],
+    panels: &[Quad],
+    products: &mut [Quad],
+) {
+    for (product, input) in products.iter_mut().zip(inputs) {
+        let first = pair::<S, R>(simd, input, panels);
+        *product = *match input.len() {
+            2 => first,
+            _ if R::MAXIMISE => first.max(pair::<S, R>(simd, &input[2..], &panels[2..])),
+            _ => first + pair::<S, R>(simd, &input[2..], &panels[2..]),
+        };
+    }
+}
+
+#[inline(always)]
+fn pair<S: Simd, R: Recursion>(simd: S, input: &[f64], weights: &[Quad]) -> f64x4<S> {
+    let (first, second) = (load(simd, &weights[0]), load(simd, &weights[1]));
+    match R::MAXIMISE {
+        true => (first + input[0]).max(second + input[1]),
+        false => second.mul_add(input[1], first * input[0]),
+    }
 }
 
 /// Kept apart from its caller, so that its loops have all the registers.

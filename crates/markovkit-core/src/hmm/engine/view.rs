@@ -3,7 +3,7 @@
 use super::plan::{Edge, Window};
 use super::solve::Solved;
 use super::workspace::Workspace;
-use super::{Job, exact, scaled};
+use super::{Job, counting, exact};
 use crate::hmm::lanes::Quad;
 use crate::simd::vectorised;
 
@@ -46,7 +46,7 @@ impl View<'_> {
         let end = own.end.min(self.solved.run.end - 1);
         let count_scaled = |rows: std::ops::Range<usize>, counts: &mut [f64]| {
             if !rows.is_empty() {
-                scaled::count_moves(links, self.space, rows, counts);
+                counting::count_moves(links, self.space, rows, counts);
             }
         };
         let mut first = own.start;

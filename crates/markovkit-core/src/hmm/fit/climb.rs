@@ -6,6 +6,11 @@ use crate::hmm::parameters::List;
 use crate::hmm::{Hmm, Observations, Parameters, Statistics};
 use crate::{Error, Result};
 
+/// Steps over which a climb's pace is measured.
+const LAP: usize = 12;
+/// A climb goes on if so many more laps at its pace would take it to its goal.
+const LAPS_OF_HOPE: f64 = 20.0;
+
 /// The data and the rules of a climb.
 #[derive(Clone, Copy)]
 pub(super) struct Slope<'a> {
@@ -72,6 +77,18 @@ impl Climb {
             self.converged = slope.is_level(self.height() - before);
         }
         self.walk(slope, steps)
+    }
+
+    /// Like [`run`](Self::run), but gives up once its pace shows that it will not reach `goal`.
+    pub fn chase(&mut self, slope: Slope, steps: usize, goal: f64) -> Result<()> {
+        while !self.converged && self.steps < steps {
+            let before = self.height();
+            self.run(slope, steps.min(self.steps + LAP))?;
+            if self.height() + LAPS_OF_HOPE * (self.height() - before) < goal {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Returns the model that it leaves behind.

@@ -87,11 +87,15 @@ pub struct Fit {
 
 /// Learns a model of `design`, whose cells have `spreads`. Unless labels or the design tell the
 /// states apart, they are put in order of their first column's level.
+///
+/// `worthwhile` gives the log-likelihood below which a model of so many free parameters is of no
+/// use. On large data, one that cannot reach it is returned unconverged.
 pub fn fit(
     design: &Design,
     spreads: &[Spread],
     data: Observations,
     settings: &Settings,
+    worthwhile: &dyn Fn(usize) -> f64,
 ) -> Result<Fit> {
     let learner = Learner {
         spreads: spreads.to_vec(),
@@ -111,19 +115,24 @@ pub fn fit(
         data: sample.as_ref().map_or(data, Sample::observations),
         ..slope
     };
+    let free_parameters = starts::count_free(design, &learner);
     let mut climb = search::search(design, track, settings)?;
     if sample.is_some() {
         // The sample may lack a symbol or a move that the whole has.
         let mut parameters = climb.model.parameters().clone();
         starts::soften(&mut parameters, 1e-4);
         climb = Climb::new(slope, parameters)?;
-        climb.run(slope, settings.max_iterations.saturating_sub(1))?;
+        climb.chase(
+            slope,
+            settings.max_iterations.saturating_sub(1),
+            worthwhile(free_parameters),
+        )?;
     }
     if !design.left_to_right && data.labels.is_none() {
         climb.model = learner.adopt(in_order(climb.model.parameters().clone()))?;
         climb.statistics = climb.model.accumulate(data)?;
     }
-    conclude(climb, slope, settings, starts::count_free(design, &learner))
+    conclude(climb, slope, settings, free_parameters)
 }
 
 /// Learns on from `model`, keeping its order of states and its zeros. Further restarts are random
@@ -141,13 +150,19 @@ pub fn refine(
     };
     let limit = settings.max_iterations.saturating_sub(1);
     let climb = if let Some(restarts @ 2..) = settings.restarts {
-        search::race(slope, settings, 0..restarts, &|number, rng| {
-            let mut parameters = model.clone();
-            if number > 0 {
-                starts::shake(&mut parameters, learner, |_| 1.0, false, rng);
-            }
-            Ok(parameters)
-        })?
+        search::race(
+            slope,
+            settings,
+            0..restarts,
+            f64::NEG_INFINITY,
+            &|number, rng| {
+                let mut parameters = model.clone();
+                if number > 0 {
+                    starts::shake(&mut parameters, learner, |_| 1.0, false, rng);
+                }
+                Ok(parameters)
+            },
+        )?
     } else {
         let mut climb = Climb::new(slope, model.clone())?;
         climb.walk(slope, limit.min(PLAIN_STEPS))?;

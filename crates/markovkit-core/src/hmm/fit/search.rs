@@ -18,18 +18,16 @@ const PATIENCE: usize = 2;
 /// A gain in log-likelihood that shows another optimum rather than the same one again.
 const DISTINCT: f64 = 1e-3;
 
-/// What climbs are ranked by. A state that has shrunk onto a few rows makes any likelihood
-/// possible, so such climbs come last.
+/// What climbs are ranked by. A state or a component that has shrunk onto a few rows makes any
+/// likelihood possible, so such climbs come last.
 fn merit(climb: &Climb) -> (bool, f64) {
-    let cells: usize = climb
-        .model
-        .parameters()
-        .emissions
-        .iter()
-        .map(Emission::cells)
-        .sum();
-    let collapsed =
-        |state: &usize| climb.statistics.occupancy(&climb.model)[*state] < cells as f64 + 3.0;
+    let collapsed = |state: &usize| {
+        let rows = climb.statistics.occupancy(&climb.model)[*state];
+        let starved = |emission: &Emission| {
+            rows * emission.family().least_share(*state) < emission.cells() as f64 + 3.0
+        };
+        climb.model.parameters().emissions.iter().any(starved)
+    };
     (!climb.floored.iter().any(collapsed), climb.height())
 }
 
@@ -38,11 +36,13 @@ fn leads(climb: &Climb, other: &Climb) -> bool {
     (sound, height - DISTINCT) > other
 }
 
-/// Runs a start for each of `numbers`, halving the field after each heat.
+/// Runs a start for each of `numbers`, halving the field after each heat. Those that cannot reach
+/// `goal` are not run to the end.
 pub(super) fn race(
     slope: Slope,
     settings: &Settings,
     numbers: Range<usize>,
+    goal: f64,
     start: &(dyn Fn(usize, &mut Rng) -> Result<Parameters> + Sync),
 ) -> Result<Climb> {
     let limit = settings.max_iterations.saturating_sub(1);
@@ -63,8 +63,9 @@ pub(super) fn race(
         // Climbs at the same height are on the same hill.
         field.dedup_by(|later, earlier| (earlier.height() - later.height()).abs() < DISTINCT);
         field.truncate(places);
-        let onward =
-            |mut climb: Climb| Ok::<_, Error>(climb.run(slope, limit.min(steps)).map(|()| climb));
+        let onward = |mut climb: Climb| {
+            Ok::<_, Error>(climb.chase(slope, limit.min(steps), goal).map(|()| climb))
+        };
         field = survivors(parallel::map(field, onward)?)?;
     }
     Ok(field.swap_remove(0))
@@ -91,9 +92,13 @@ fn survivors(outcomes: Vec<Result<Climb>>) -> Result<Vec<Climb>> {
 /// The best model of `design` that can be found.
 pub(super) fn search(design: &Design, slope: Slope, settings: &Settings) -> Result<Climb> {
     let count = settings.restarts.unwrap_or(STARTS).max(1);
-    let mut best = race(slope, settings, 0..count, &|number, rng| {
-        starts::guessed(design, slope, number, rng)
-    })?;
+    let mut best = race(
+        slope,
+        settings,
+        0..count,
+        f64::NEG_INFINITY,
+        &|number, rng| starts::guessed(design, slope, number, rng),
+    )?;
     let interchangeable = design.states > 1 && !design.left_to_right && slope.data.labels.is_none();
     if !interchangeable || count == 1 {
         return Ok(best);
@@ -101,7 +106,9 @@ pub(super) fn search(design: &Design, slope: Slope, settings: &Settings) -> Resu
     let (trials, mut failures) = ((count / 3).max(2), 0);
     for round in 0..design.states + PATIENCE {
         let numbers = count + round * trials..count + (round + 1) * trials;
-        match race(slope, settings, numbers, &|_, rng| {
+        let (sound, height) = merit(&best);
+        let goal = if sound { height } else { f64::NEG_INFINITY };
+        match race(slope, settings, numbers, goal, &|_, rng| {
             Ok(starts::reseated(&best, slope.learner, rng))
         }) {
             Err(Error::Interrupted) => return Err(Error::Interrupted),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Rows;
 
 /// Rows that are looked at.
-const SAMPLE: usize = 1024;
+const SAMPLE: usize = 256;
 /// The least variance of a state, as a share of the column's.
 const FLOOR: f64 = 1e-10;
 /// The most that repeated values can raise that share to.

@@ -264,7 +264,14 @@ fn a_fit_from_scratch_is_as_likely_as_one_from_the_truth() {
                 left_to_right: layout == Layout::LeftToRight,
                 ..design(3, shape)
             };
-            let found = fit(&design, &learner.spreads, data.observations(), &settings).unwrap();
+            let found = fit(
+                &design,
+                &learner.spreads,
+                data.observations(),
+                &settings,
+                &|_| f64::NEG_INFINITY,
+            )
+            .unwrap();
             let informed = refine(&truth, &learner, data.observations(), &settings).unwrap();
             assert!(
                 found.converged && found.log_likelihood > informed.log_likelihood - 0.01,
@@ -302,6 +309,7 @@ fn labelled_rows_are_counted() {
         &Spread::of(data.rows()),
         seen,
         &Settings::default(),
+        &|_| f64::NEG_INFINITY,
     )
     .unwrap();
     let count = |from, to| {
