@@ -4,14 +4,13 @@ import os
 import time
 from functools import partial
 
+import markovkit as mk
 import numpy as np
 import pandas as pd
 from competitions import Floats, Group, groups, overall
 from harness import Bench, best_time
 from statsforecast import StatsForecast
 from statsforecast.models import AutoETS
-
-import markovkit as mk
 
 STEPS = 12
 

@@ -4,13 +4,12 @@ import json
 import pickle
 
 import jsonschema
+import markovkit as mk
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from statsmodels.tsa.exponential_smoothing.ets import ETSModel
-
-import markovkit as mk
 
 BOUNDS = ["forecast", "low_95", "high_95"]
 

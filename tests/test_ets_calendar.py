@@ -1,11 +1,10 @@
 """Dates in, dates out: pandas' own calendars are the reference."""
 
+import markovkit as mk
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-
-import markovkit as mk
 
 
 def frame(times, seed=0):

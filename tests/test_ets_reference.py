@@ -4,12 +4,11 @@ import json
 import runpy
 from pathlib import Path
 
+import markovkit as mk
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-
-import markovkit as mk
 
 COMPETITIONS = runpy.run_path(str(Path(__file__).parent.parent / "bench" / "competitions.py"))
 
