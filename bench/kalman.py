@@ -21,6 +21,7 @@ from statsmodels.tsa.statespace.kalman_smoother import (
 from statsmodels.tsa.statespace.mlemodel import MLEModel
 
 jax.config.update("jax_enable_x64", True)
+warnings.filterwarnings("ignore", "The univariate filtering approach")
 
 Matrices = dict[str, Any]
 VERBS = ("score", "filter", "smooth")
@@ -159,6 +160,7 @@ def race_matrices(bench: Bench, name: str, matrices: Matrices, values: Any) -> N
 
 def race_uneven(bench: Bench) -> None:
     gaps = np.random.default_rng(1).uniform(0.5, 1.5, 100_000)
+    gaps[:4] = 1  # statsmodels smooths its diffuse rows wrongly if their steps differ.
     values = measurements((len(gaps), 2))
     model = mk.Kalman(motion="acceleration", process_sd=[0.1, 0.1], observation_sd=1)
     ours = our_verbs(model, values, time=np.cumsum(gaps) - gaps)
