@@ -133,7 +133,9 @@ def _pandas_table(frame: Any) -> tuple[str, Any]:
         frame = frame.reset_index()
     elif index.dtype.kind == "M" and "time" not in frame.columns:
         frame = frame.rename_axis("time").reset_index()
-    frame = frame.reset_index(drop=True).rename(columns=str)
+    # reset_index and rename would each copy every column.
+    frame = frame.copy(deep=False)
+    frame.index, frame.columns = range(len(frame)), frame.columns.map(str)
     for name in frame.columns[[str(dtype).startswith("period") for dtype in frame.dtypes]]:
         frame[name] = frame[name].dt.to_timestamp()
     try:
