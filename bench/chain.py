@@ -39,6 +39,7 @@ def ours(data):
 def by_duckdb(path):
     import duckdb
 
+    duckdb.sql("set enable_progress_bar = false")
     return duckdb.sql(f"""
         select previous as "from", page as "to", count(*) as "count"
         from (
@@ -51,8 +52,8 @@ def by_duckdb(path):
 
 def by_polars(data, in_order=True):
     kinds = {"user": pl.Categorical, "page": pl.Categorical}
-    if isinstance(data, pl.DataFrame):
-        log = data.lazy()
+    if not isinstance(data, str | Path):
+        log = pl.DataFrame(data).lazy()
     elif str(data).endswith(".csv"):
         log = pl.scan_csv(data, schema_overrides=kinds | {"time": pl.Datetime("us", "UTC")})
     else:
@@ -80,7 +81,8 @@ chain.{function.__name__}({str(path)!r})
 print(peak() - before)
 """
     folder = Path(__file__).parent
-    return int(subprocess.check_output([sys.executable, "-c", script], cwd=folder)) / 1024
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=folder)
+    return int(printed.split()[-1]) / 1024
 
 
 def log_file(order, form):
@@ -111,7 +113,9 @@ def logs(bench):
         if bench.wants(name := f"log, frame of {library}"):
             log = pl.read_parquet(log_file("ordered", "Parquet"))
             frame = log if library == "Polars" else log.to_pandas()
-            bench.race(name, partial(ours, frame), {"Polars": partial(by_polars, log)}, same_counts)
+            bench.race(
+                name, partial(ours, frame), {"Polars": partial(by_polars, frame)}, same_counts
+            )
 
 
 def memory():

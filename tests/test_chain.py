@@ -160,6 +160,19 @@ def test_auto_finds_the_order_and_predict_backs_off():
     assert list(chain.predict([list("ax"), list("cx")])["state"]) == ["b", "d"]
 
 
+def test_flow_and_moves_retell_sequences_that_the_order_covers():
+    sequences = [list("ab"), list("ab"), list("ac"), list("d")]
+    chain = mk.Chain.fit(sequences, order=2)
+    assert frame(chain, "flow", top=1).fillna("").to_numpy().tolist() == [
+        [1, "a", "b", 0.5, False],
+        [1, "a", "", 0.25, False],
+        [1, "", "", 0.25, True],
+        [2, "b", "", 0.5, True],
+        [2, "", "", 0.25, True],
+    ]
+    assert frame(chain, "moves").equals(frame(mk.Chain.fit(sequences), "transitions"))
+
+
 def test_score_names_each_session_and_finds_the_unusual_one():
     usual = [(user, step, page) for user in range(30) for step, page in enumerate("abc")]
     odd = [(7, 100, "c"), (7, 101, "a"), (7, 102, "new")]

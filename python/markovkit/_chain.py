@@ -176,8 +176,8 @@ class Chain(Model):
     ) -> Table:
         """One of the chain's named tables, computed now; `tables` lists them.
 
-        top: how many rows to give of "transitions", "routes", "goal_routes" or "sensitivity",
-            or how many states to solve "attribution" for.
+        top: how many rows to give of a table that ranks them, how many states "flow" names at
+            each step, or how many to solve "attribution" for.
         target: the states that "hitting" is about.
         transition, rate: the pair of states that "what_if" changes, and its new rate or rates.
         """

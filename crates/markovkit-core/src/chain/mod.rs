@@ -6,6 +6,7 @@
 mod attribution;
 mod compare;
 mod counts;
+mod flow;
 mod graph;
 mod histories;
 mod long_run;
@@ -27,6 +28,7 @@ mod what_if;
 pub use attribution::Attribution;
 pub use compare::{Difference, SIGNIFICANT, compare};
 pub use counts::{Counts, Credit, Ending, MAX_ORDER, Touches};
+pub use flow::{Flows, Stop};
 pub use long_run::{Absorption, Class};
 pub use model::{Chain, Rules};
 pub use numbers::SmallNumbers;

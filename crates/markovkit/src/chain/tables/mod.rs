@@ -24,6 +24,12 @@ const TABLES: &[(&str, Needs, &[&str], Make)] = &[
     ("transitions", Needs::Nothing, &["top"], |chain, options| {
         Ok(moves::transitions(chain, options.top))
     }),
+    ("moves", Needs::Nothing, &["top"], |chain, options| {
+        Ok(moves::single(chain, options.top))
+    }),
+    ("flow", Needs::Nothing, &["top"], |chain, options| {
+        moves::flow(chain, options.top)
+    }),
     ("states", Needs::Nothing, &[], |chain, _| {
         states::states(chain)
     }),

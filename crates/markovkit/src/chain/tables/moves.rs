@@ -1,6 +1,6 @@
 //! Tables of moves, and of the memory that they need.
 
-use markovkit_core::chain::Candidate;
+use markovkit_core::chain::{self as core, Candidate, Stop};
 
 use super::{counted, intervals, largest};
 use crate::chain::Chain;
@@ -9,6 +9,9 @@ use crate::{Error, Result, Table};
 
 /// The most states to give a column each.
 const WIDEST: usize = 5000;
+/// The steps of the table `flow`, and the states that it names at each unless asked for more.
+const FLOW_STEPS: usize = 4;
+const FLOW_STATES: usize = 6;
 
 /// The `from` column: states, or above order 1 histories such as `(start) > home > shop`.
 fn origins(chain: &Chain, rows: Vec<u32>) -> Table {
@@ -82,6 +85,46 @@ pub(crate) fn transitions(chain: &Chain, top: Option<usize>) -> Table {
     }
 }
 
+/// The same between single states, whatever the order.
+pub(super) fn single(chain: &Chain, top: Option<usize>) -> Table {
+    if chain.order() == 1 {
+        return transitions(chain, top);
+    }
+    let (counts, rules) = (
+        chain.counts().shortened(1).into_owned(),
+        chain.core.rules.clone(),
+    );
+    transitions(
+        &Chain::new_bare(core::Chain { counts, rules }, chain.states.clone()),
+        top,
+    )
+}
+
+/// The shares of all sequences that pass between the likeliest states of their first steps.
+pub(super) fn flow(chain: &Chain, top: Option<usize>) -> Result<Table> {
+    let steps = chain.core.flow(FLOW_STEPS, top.unwrap_or(FLOW_STATES))?;
+    let flows = || {
+        steps.iter().zip(1..).flat_map(|(flows, step)| {
+            flows
+                .iter()
+                .map(move |(&(from, to), &share)| (step, from, to, share))
+        })
+    };
+    let code = |stop| {
+        if let Stop::State(state) = stop {
+            state
+        } else {
+            u32::MAX
+        }
+    };
+    Ok(Table::new()
+        .integers("step", flows().map(|flow| flow.0).collect())
+        .beside(chain.column("from", flows().map(|flow| code(flow.1)).collect()))
+        .beside(chain.column("to", flows().map(|flow| code(flow.2)).collect()))
+        .numbers("share", flows().map(|flow| flow.3).collect())
+        .flags("exits", flows().map(|flow| flow.2 == Stop::Ended).collect()))
+}
+
 /// The likeliest move from each state or history that was left.
 pub(crate) fn next(chain: &Chain) -> Table {
     let moves = chain.core.counts.moves();
@@ -131,7 +174,7 @@ pub(crate) fn square(chain: &Chain, as_rates: bool) -> Result<Table> {
 pub(crate) fn selection(chain: &Chain) -> Result<Table> {
     let candidates = match &chain.smoothing {
         _ if !chain.selection.is_empty() => chain.selection.clone(),
-        Some(smoothing) => markovkit_core::chain::Chain {
+        Some(smoothing) => core::Chain {
             counts: smoothing.observed.clone(),
             rules: chain.core.rules.clone(),
         }
