@@ -7,8 +7,10 @@ use proptest::prelude::*;
 use super::{Path, STATES, assert_close, by_hand, fit, paths};
 use crate::chain::{Chain, Credit, Rules, Tally};
 
-/// What follows each history in the data: a state, or an end with its conversion and value.
-type Outcomes = BTreeMap<Vec<u32>, Vec<Result<u32, [f64; 2]>>>;
+/// A state, or an end with its conversion and value.
+type Outcome = Result<u32, [f64; 2]>;
+/// What follows each history in the data.
+type Outcomes = BTreeMap<Vec<u32>, Vec<Outcome>>;
 
 fn outcomes(paths: &[Path], order: usize) -> Outcomes {
     let mut outcomes = Outcomes::new();
@@ -110,7 +112,7 @@ proptest! {
         let (mut open, mut complete) = (vec![(Vec::new(), 1.0)], BTreeMap::new());
         while let Some((states, chance)) = open.pop() {
             let following = &outcomes[&states[states.len().saturating_sub(order)..]];
-            let share = |wanted: &dyn Fn(&Result<u32, [f64; 2]>) -> bool| {
+            let share = |wanted: &dyn Fn(&Outcome) -> bool| {
                 chance * following.iter().filter(|one| wanted(one)).count() as f64 / following.len() as f64
             };
             let longer = |state| ([&states[..], &[state]].concat(), share(&|one| *one == Ok(state)));
