@@ -120,44 +120,57 @@ def hmmlearn_calls(work: Workload, model: mk.HMM, data: NDArray[Any], lengths: A
 
 
 def dynamax_calls(work: Workload, model: mk.HMM, data: NDArray[Any]) -> list[Call]:
+    """Its inference functions on plain JAX likelihoods, which beats its model classes."""
     import jax
 
     jax.config.update("jax_enable_x64", True)
-    from dynamax import hidden_markov_model as dynamax
+    import jax.numpy as jnp
+    from dynamax.hidden_markov_model import hmm_filter, hmm_posterior_mode, hmm_smoother
 
     emission: Any = model.emissions[0]
-    flat = {"transition_matrix_concentration": 1.0 + 1e-9}
-    if work.form == "categorical":
-        peer = dynamax.CategoricalHMM(work.states, 1, work.width, **flat)
-        given = {"emission_probs": emission.probabilities[:, None]}
-    elif work.form == "full":
-        peer = dynamax.GaussianHMM(work.states, work.width, **flat)
-        given = {"emission_means": emission.means, "emission_covariances": emission.covariances}
-    else:
-        peer = dynamax.DiagonalGaussianHMM(work.states, work.width, **flat)
-        given = {"emission_means": emission.means, "emission_scale_diags": emission.variances**0.5}
-    given |= {"initial_probs": model.start, "transition_matrix": model.transitions}
-    parameters, properties = peer.initialize(**jax.tree.map(jax.numpy.asarray, given))
-    batch = jax.numpy.asarray(data.reshape(work.sequences, work.rows, -1))
+    start, moves = jnp.asarray(model.start), jnp.asarray(model.transitions)
+    batch = jnp.asarray(data.reshape(work.sequences, work.rows, -1))
 
-    def each(verb: Callable[[Any, Any], Any]) -> Any:
-        return jax.vmap(verb, in_axes=(None, 0))
+    def likelihoods(rows: Any) -> Any:
+        if work.form == "categorical":
+            return jnp.asarray(np.log(emission.probabilities.T))[rows[:, 0]]
+        deviations = rows[:, None] - emission.means
+        if work.form == "full":
+            whitening = np.linalg.inv(np.linalg.cholesky(emission.covariances))
+            normals = jnp.einsum("kij,tkj->tki", whitening, deviations)
+            logs = np.linalg.slogdet(2 * np.pi * emission.covariances)[1]
+        else:
+            normals = deviations * emission.variances**-0.5
+            logs = np.log(2 * np.pi * emission.variances).sum(axis=1)
+        return -0.5 * ((normals**2).sum(axis=2) + logs)
 
-    def step(parameters: Any, batch: Any) -> Any:
-        statistics, _ = each(peer.e_step)(parameters, batch)
-        state = peer.initialize_m_step_state(parameters, properties)
-        return peer.m_step(parameters, properties, statistics, state)[0]
+    def each(verb: Any, batch: Any) -> Any:
+        return jax.vmap(lambda rows: verb(start, moves, likelihoods(rows)))(batch)
+
+    def step(batch: Any) -> Any:
+        posterior, rows = each(hmm_smoother, batch), batch.reshape(len(data), -1)
+        counts, weights = (
+            posterior.trans_probs.sum(0),
+            posterior.smoothed_probs.reshape(len(data), -1),
+        )
+        if work.form == "categorical":
+            sums = [jax.ops.segment_sum(weights, rows[:, 0], work.width)]
+        elif work.form == "full":
+            sums = [weights.T @ rows, jnp.einsum("tk,ti,tj->kij", weights, rows, rows)]
+        else:
+            sums = [weights.T @ rows, weights.T @ rows**2]
+        return counts / counts.sum(axis=1, keepdims=True), weights.sum(0), sums
 
     def compiled(function: Any) -> Call:
         jitted = jax.jit(function)
-        return lambda: jax.block_until_ready(jitted(parameters, batch))
+        return lambda: jax.block_until_ready(jitted(batch))
 
     learn = compiled(step)
     return [
-        compiled(each(peer.marginal_log_prob)),
-        compiled(each(lambda *given: peer.smoother(*given).smoothed_probs)),
-        compiled(each(peer.most_likely_states)),
-        lambda: learn().transitions.transition_matrix,
+        compiled(lambda batch: each(hmm_filter, batch).marginal_loglik),
+        compiled(lambda batch: each(hmm_smoother, batch).smoothed_probs),
+        compiled(lambda batch: each(hmm_posterior_mode, batch)),
+        lambda: learn()[0],
     ]
 
 

@@ -84,6 +84,9 @@ def as_columns(
     if not isinstance(options.get("time"), str | None):
         more["time"] = options.pop("time")
     beside = {name: _stack(column, False)[0].ravel() for name, column in more.items()}
+    for name, column in beside.items():
+        if len(column) != len(rows):
+            raise DataError(f"{name} has {len(column)} values, but the array has {len(rows)} rows")
     return _named(rows, lengths) | beside, options
 
 

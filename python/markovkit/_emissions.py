@@ -28,7 +28,7 @@ class Emission:
     def _to_file(self) -> dict[str, Any]:
         """The emission as a model file has it."""
         given = {field.name: getattr(self, field.name) for field in fields(self)}
-        parts = {"family": self.family}
+        parts: dict[str, Any] = {"family": self.family}
         for name, value in given.items():
             if value is not None:
                 parts[name] = value if name in _NAMES else numbers(name, value)
