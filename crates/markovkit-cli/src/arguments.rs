@@ -23,7 +23,7 @@ pub(crate) enum Command {
         subcommand_value_name = "KIND",
         subcommand_help_heading = "Kinds"
     )]
-    Fit(Box<Kind>),
+    Fit(Kind),
     /// Print a model's summary, or one of its tables.
     Show {
         #[command(flatten)]
@@ -64,15 +64,15 @@ pub(crate) enum Command {
 #[derive(Subcommand)]
 pub(crate) enum Kind {
     /// A Markov chain: where do visitors go next, and which pages lead to a sale?
-    Chain(Fit<ChainOptions>),
+    Chain(Box<Fit<ChainOptions>>),
     /// A hidden Markov model: which regime are we in?
-    Hmm(Fit<HmmOptions>),
+    Hmm(Box<Fit<HmmOptions>>),
     /// A Kalman filter: where is the object, and how fast is it going?
-    Kalman(Fit<KalmanOptions>),
+    Kalman(Box<Fit<KalmanOptions>>),
     /// Least squares on powers of time: which start and acceleration fit best?
-    Trajectory(Fit<TrajectoryOptions>),
+    Trajectory(Box<Fit<TrajectoryOptions>>),
     /// Exponential smoothing, Holt-Winters included: what will next year's sales be?
-    Ets(Fit<EtsOptions>),
+    Ets(Box<Fit<EtsOptions>>),
 }
 
 #[derive(Args)]

@@ -14,7 +14,7 @@ use crate::watch::watched;
 
 pub(crate) fn run(command: Command) -> Result<()> {
     match command {
-        Command::Fit(kind) => match *kind {
+        Command::Fit(kind) => match kind {
             Kind::Chain(arguments) => fit(&arguments, Chain::fit),
             Kind::Hmm(arguments) => fit(&arguments, Hmm::fit),
             Kind::Kalman(arguments) => fit(&arguments, Kalman::fit),

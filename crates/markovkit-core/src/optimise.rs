@@ -22,11 +22,11 @@ pub struct Minimum {
     pub converged: bool,
 }
 
-/// Minimises `objective`, which returns its value at a point and writes its gradient.
+/// Minimises `objective`.
 ///
 /// `bounds` holds the lowest and highest value of each variable; either may be infinite.
 pub fn minimise(
-    objective: &mut dyn FnMut(&[f64], &mut [f64]) -> Result<f64>,
+    objective: Objective<'_>,
     start: &[f64],
     bounds: &[(f64, f64)],
     max_iterations: usize,
@@ -56,7 +56,8 @@ pub fn minimise(
     })
 }
 
-type Objective<'a> = &'a mut dyn FnMut(&[f64], &mut [f64]) -> Result<f64>;
+/// A function that returns its value at a point and writes its gradient.
+pub type Objective<'a> = &'a mut dyn FnMut(&[f64], &mut [f64]) -> Result<f64>;
 
 #[derive(Default)]
 struct Evaluation {

@@ -72,10 +72,10 @@ impl Marks {
     /// The number in `cell`; NaN if it is missing.
     #[inline]
     pub fn parse(self, cell: &str) -> Result<f64, Fault> {
-        if self.beside_point == Some(Decimal::Point) || !cell.contains('.') {
-            if let Ok(number) = fast_float2::parse(cell) {
-                return Ok(number);
-            }
+        if (self.beside_point == Some(Decimal::Point) || !cell.contains('.'))
+            && let Ok(number) = fast_float2::parse(cell)
+        {
+            return Ok(number);
         }
         self.parse_dressed(cell)
     }
