@@ -20,23 +20,21 @@ JOBS = {
     "chain": (mk.Chain, "clicks.csv", {"goal": "purchase", "session_gap": "30m"}),
     "hmm": (mk.HMM, "kitchen.csv", {"columns": "all", "states": 3}),
     "kalman": (mk.Kalman, "accelerating.csv", {}),
-    "trajectory": (mk.Trajectory, "accelerating.csv", {"powers": "0,2"}),
+    "trajectory": (mk.Trajectory, "accelerating.csv", {"powers": [0, 2]}),
     "ets": (mk.ETS, "stores.csv", {}),
 }
 
 
 def arguments(kind):
     _, name, options = JOBS[kind]
-    flags = [f"--{option.replace('_', '-')}={value}" for option, value in options.items()]
+    texts = {option: ",".join(map(str, np.atleast_1d(value))) for option, value in options.items()}
+    flags = [f"--{option.replace('_', '-')}={text}" for option, text in texts.items()]
     return ["fit", kind, ROOT / "examples" / name, *flags]
 
 
 def fit(kind):
     model, name, options = JOBS[kind]
-    return model.fit(
-        ROOT / "examples" / name,
-        **(options | {"powers": (0, 2)} if kind == "trajectory" else options),
-    )
+    return model.fit(ROOT / "examples" / name, **options)
 
 
 def answers(model):
@@ -83,13 +81,15 @@ def test_a_model_follows_the_published_schema(model, command):
         jsonschema.validate(json.loads(model.to_json()) | {"surprise": 1}, schema)
 
 
-@pytest.mark.parametrize("kind", JOBS)
-def test_a_model_saved_in_format_1_gives_the_answers_that_it_gave_then(kind):
+@pytest.mark.parametrize(
+    "file", [*(f"{kind}.json" for kind in JOBS), "chain.parquet", "ets.parquet"]
+)
+def test_a_model_saved_in_format_1_gives_the_answers_that_it_gave_then(file):
     """These files are never made anew: every later release must open them as they are."""
     folder = ROOT / "tests" / "saved" / "format-1"
-    model = mk.load(folder / f"{kind}.json")
+    model = mk.load(folder / file)
     for name, table in zip(["predict", "score"], answers(model), strict=False):
-        expected = pd.read_csv(folder / f"{kind}.{name}.csv").select_dtypes("float")
+        expected = pd.read_csv(folder / f"{model.kind}.{name}.csv").select_dtypes("float")
         assert not expected.empty
         np.testing.assert_allclose(table[expected.columns], expected, rtol=1e-9, atol=1e-12)
 
