@@ -28,6 +28,7 @@ from markovkit._ets import ETS
 from markovkit._hmm import HMM
 from markovkit._kalman import Kalman
 from markovkit._model import Model, load
+from markovkit._plot import Plot
 from markovkit._table import Table
 from markovkit._trajectory import Trajectory
 
@@ -49,6 +50,7 @@ __all__ = [
     "Model",
     "ModelError",
     "ModelWarning",
+    "Plot",
     "Poisson",
     "Regression",
     "StudentT",

@@ -1,6 +1,7 @@
 """Markov chains whose states are seen."""
 
 import datetime
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, TypeAlias, Unpack
 
@@ -199,11 +200,17 @@ class Chain(Model):
         """
         return self._predict(data, reading, steps=steps, after=_names(after))
 
-    def compare(self, other: "Chain") -> Table:
-        """Each move in both chains: first those that differ, the largest difference leading."""
+    def compare(self, other: "Chain", *, report: str | os.PathLike[str] | None = None) -> Table:
+        """Each move in both chains: first those that differ, the largest difference leading.
+
+        report: also write an HTML page of what changed to this file.
+        """
         if not isinstance(other, Model):
             raise UsageError("compare takes another chain; fit or load it first")
-        return Table(self._native.compare(other._native))
+        differences = self._native.compare(other._native)
+        if report is not None:
+            _native.write_comparison(differences, report)
+        return Table(differences)
 
 
 def _names(states: Any) -> list[str] | None:

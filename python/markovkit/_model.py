@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Self, Unpack
 from markovkit._data import Data, Prepared, Reading, prepare
 from markovkit._errors import ModelError, UsageError, warn
 from markovkit._native import Model as NativeModel
-from markovkit._native import unknown
+from markovkit._native import plot_html, summary_html, unknown, write_report
 from markovkit._options import to_json
+from markovkit._plot import Plot
 from markovkit._table import Table
 
 _KINDS: dict[str, type["Model"]] = {}
@@ -123,10 +124,12 @@ class Model:
 
     def _predict(self, data: Data, reading: Mapping[str, Any], /, **options: Any) -> Table:
         _refuse_unknown(reading, options)
+        return Table(self._native.predict(self._prepare_if_given(data, reading), to_json(options)))
+
+    def _prepare_if_given(self, data: Data, reading: Mapping[str, Any]) -> Prepared | None:
         if data is None and reading:
             raise UsageError(f"{next(iter(reading))} says how to read data, but none was given")
-        prepared = None if data is None else self._prepare(data, reading)
-        return Table(self._native.predict(prepared, to_json(options)))
+        return None if data is None else self._prepare(data, reading)
 
     def score(self, data: Data, **reading: Unpack[Reading]) -> Table:
         """The log-likelihood of each sequence."""
@@ -138,6 +141,19 @@ class Model:
         """New sequences drawn from the model: by default one of 100 steps, with seed 0."""
         options = {"steps": steps, "sequences": sequences, "seed": seed}
         return Table(self._native.simulate(to_json(options)))
+
+    def report(
+        self, path: str | os.PathLike[str], data: Data = None, **reading: Unpack[Reading]
+    ) -> None:
+        """Write one HTML page of findings, pictures and tables, which opens offline.
+
+        Without `data`, the pictures of the data's own rows are left out.
+        """
+        write_report(self._native, path, self._prepare_if_given(data, reading))
+
+    def plot(self, data: Data = None, **reading: Unpack[Reading]) -> Plot:
+        """The report's main chart, which a notebook displays."""
+        return Plot(plot_html(self._native, self._prepare_if_given(data, reading)))
 
     def to_json(self) -> str:
         """The text of the model's file."""
@@ -152,6 +168,9 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<markovkit.{type(self).__name__}; print it for its summary>"
+
+    def _repr_html_(self) -> str:
+        return summary_html(self._native)
 
     def __getstate__(self) -> str:
         return self.to_json()

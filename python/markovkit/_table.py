@@ -49,6 +49,9 @@ class Table:
     def __repr__(self) -> str:
         return self._native.preview()
 
+    def _repr_html_(self) -> str:
+        return _native.table_html(self._native)
+
     def _view(self, name: str, source: str) -> NDArray[Any]:
         view = self._native.view(name)
         if view is None:

@@ -51,6 +51,20 @@ pub(crate) enum Command {
         question: Question<NoOptions>,
         /// The chain to compare it with.
         other: PathBuf,
+        /// Also write a page of what changed.
+        #[arg(long, value_name = "FILE.html")]
+        report: Option<PathBuf>,
+    },
+    /// Write a page of findings, pictures and tables that opens offline.
+    #[command(mut_arg("data", |data| data.required(false)))]
+    Report {
+        /// The model's file.
+        model: PathBuf,
+        /// The page to write.
+        #[arg(short, long, value_name = "FILE.html")]
+        output: PathBuf,
+        #[command(flatten)]
+        input: Input,
     },
     /// Print the JSON Schema of model files.
     Schema,
@@ -80,6 +94,9 @@ pub(crate) struct Fit<O: Args> {
     /// Save the model here, as JSON or .parquet.
     #[arg(short, long, value_name = "MODEL")]
     pub output: Option<PathBuf>,
+    /// Also write a page of findings, pictures and tables.
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
     #[command(flatten)]
     pub options: O,
     #[command(flatten)]
@@ -122,6 +139,11 @@ pub(crate) struct Input {
 impl Input {
     pub fn open(&self) -> Data<'static> {
         Data::files(&self.data).reading(self.reading.clone())
+    }
+
+    /// The data of a verb that can do without.
+    pub fn open_if_given(&self) -> Option<Data<'static>> {
+        (!self.data.is_empty()).then(|| self.open())
     }
 }
 

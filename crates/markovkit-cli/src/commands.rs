@@ -7,8 +7,9 @@ use markovkit::{
     Chain, Data, Error, ErrorKind, Ets, Hmm, Kalman, Model, Result, Table, Trajectory, Verbs,
     check_output,
 };
+use markovkit_report::Report;
 
-use crate::arguments::{Command, Fit, Kind, OnData, Question};
+use crate::arguments::{Command, Fit, Kind, NoOptions, OnData, Question};
 use crate::print;
 use crate::watch::watched;
 
@@ -47,15 +48,30 @@ pub(crate) fn run(command: Command) -> Result<()> {
             model.decode(data, options)
         }),
         Command::Score(arguments) => on_data(&arguments, |model, data, _| model.score(data)),
-        Command::Predict(arguments) => on_data(&arguments, |model, data, options| {
-            model.predict((!data.paths().is_empty()).then_some(data), options)
-        }),
+        Command::Predict(OnData { question, input }) => {
+            answer(&question, &input.data, |model, options| {
+                model.predict(input.open_if_given().as_ref(), options)
+            })
+        }
         Command::Simulate(question) => {
             answer(&question, &[], |model, options| model.simulate(options))
         }
-        Command::Compare { question, other } => {
-            answer(&question, std::slice::from_ref(&other), |model, _| {
-                model.compare(&Model::load(&other)?)
+        Command::Compare {
+            question,
+            other,
+            report,
+        } => compare(&question, other, report.as_deref()),
+        Command::Report {
+            model,
+            output,
+            input,
+        } => {
+            check_output(
+                &output,
+                input.data.iter().chain([&model]).map(PathBuf::as_path),
+            )?;
+            watched(|| {
+                Report::new(&*Model::load(&model)?, input.open_if_given().as_ref())?.write(&output)
             })
         }
         Command::Schema => print::text(Model::schema()?),
@@ -69,18 +85,46 @@ pub(crate) fn run(command: Command) -> Result<()> {
 
 fn fit<O: Args, M: Verbs>(arguments: &Fit<O>, learn: fn(&Data<'_>, &O) -> Result<M>) -> Result<()> {
     let data = arguments.input.open();
-    let output = arguments.output.as_deref();
-    output.map_or(Ok(()), |output| check_output(output, data.paths()))?;
+    let (output, report) = (arguments.output.as_deref(), arguments.report.as_deref());
+    check_outputs(output, report, &data.paths())?;
     let model = watched(|| {
         let model = learn(&data, &arguments.options)?;
         output.map_or(Ok(()), |output| model.save(output))?;
+        report.map_or(Ok(()), |page| Report::new(&model, Some(&data))?.write(page))?;
         Ok(model)
     })?;
-    if output == Some(Path::new("-")) {
+    if [output, report].contains(&Some(Path::new("-"))) {
         print::warnings(&model.warnings());
         return Ok(());
     }
     summarise(&model)
+}
+
+fn compare(question: &Question<NoOptions>, other: PathBuf, report: Option<&Path>) -> Result<()> {
+    let paths = [question.model.as_path(), &other];
+    check_outputs(question.output.as_deref(), report, &paths)?;
+    answer(question, &[], |model, _| {
+        let differences = model.compare(&Model::load(&other)?)?;
+        let names = paths.map(|path| path.file_stem().unwrap_or_default().to_string_lossy());
+        report.map_or(Ok(()), |page| {
+            Report::comparison(&differences, [&names[0], &names[1]])?.write(page)
+        })?;
+        Ok(differences)
+    })
+}
+
+/// Refuses outputs that would replace an input, or each other.
+fn check_outputs(output: Option<&Path>, report: Option<&Path>, inputs: &[&Path]) -> Result<()> {
+    if report.is_some() && report == output {
+        return Err(Error::new(
+            ErrorKind::Usage,
+            "--output and --report name the same file; change one",
+        ));
+    }
+    output
+        .into_iter()
+        .chain(report)
+        .try_for_each(|path| check_output(path, inputs.iter().copied()))
 }
 
 fn summarise(model: &dyn Verbs) -> Result<()> {

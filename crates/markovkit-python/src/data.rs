@@ -38,6 +38,18 @@ enum Held<'py> {
 }
 
 impl Prepared<'_> {
+    /// Runs a verb that can do without data.
+    pub fn run_if_given<T: Send>(
+        py: Python<'_>,
+        data: Option<Self>,
+        verb: impl FnOnce(Option<&Data<'_>>) -> markovkit::Result<T> + Send,
+    ) -> PyResult<T> {
+        match data {
+            Some(data) => data.run(|data| verb(Some(data))),
+            None => job::run(py, || verb(None)),
+        }
+    }
+
     /// Runs `verb` on the data as a [job](job::run).
     pub fn run<T: Send>(
         &self,

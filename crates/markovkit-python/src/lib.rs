@@ -4,6 +4,7 @@ mod chain;
 mod data;
 mod job;
 mod model;
+mod report;
 mod table;
 
 use pyo3::prelude::*;
@@ -21,6 +22,7 @@ mod _native {
     use crate::{
         chain::{add_chains, build_chain, describe_chain},
         model::Model,
+        report::{plot_html, summary_html, table_html, write_comparison, write_report},
         table::Table,
     };
 

@@ -110,11 +110,7 @@ impl Model {
         data: Option<Prepared<'_>>,
         json: Option<&str>,
     ) -> PyResult<Table> {
-        let table = match data {
-            Some(data) => data.run(|data| self.0.predict(Some(data), &options(json)?)),
-            None => job::run(py, || self.0.predict(None, &options(json)?)),
-        };
-        table.map(Table)
+        Prepared::run_if_given(py, data, |data| self.0.predict(data, &options(json)?)).map(Table)
     }
 
     fn score(&self, data: Prepared<'_>) -> PyResult<Table> {

@@ -21,15 +21,15 @@ mod table;
 mod timeline;
 
 pub use chain::{Chain, ChainOptions};
-pub use data::{Array, Cells, Data, Reading};
+pub use data::{Array, Cells, Coordinates, Data, Reading, coordinates};
 pub use error::{Error, ErrorKind, Result};
 pub use ets::{Ets, EtsOptions};
 pub use hmm::{Hmm, HmmOptions};
 pub use kalman::{Kalman, KalmanOptions};
 pub use markovkit_core::job::{Monitor, monitored};
 pub use markovkit_io::{Decimal, TimeFormat, TimeStyle};
-pub use model::{Kind, Model, Quality, Verbs};
+pub use model::{Kind, Measurements, Model, Quality, Verbs};
 pub use options::{PredictOptions, SimulateOptions, StateOptions, TableOptions};
 pub use summary::{Section, Summary};
-pub use table::{Column, Table, View, check_output, printable};
+pub use table::{Column, Printed, Table, View, check_output, grouped, printable, write_text};
 pub use trajectory::{Trajectory, TrajectoryOptions};

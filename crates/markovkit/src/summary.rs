@@ -22,6 +22,8 @@ pub enum Section {
     Text(String),
     /// A short table under a heading.
     Table(String, Table),
+    /// Sentences on how the data was read.
+    Reading(String),
 }
 
 impl Summary {
@@ -75,7 +77,7 @@ impl Summary {
     }
 
     /// Adds the paragraph that accounts for the rows of the data.
-    pub(crate) fn intake(self, intake: &Intake) -> Self {
+    pub(crate) fn intake(mut self, intake: &Intake) -> Self {
         let read = format!(
             "Read {} and used {}.",
             plural(intake.rows, "row"),
@@ -84,7 +86,9 @@ impl Summary {
         let sentences = std::iter::once(read)
             .chain(intake.losses())
             .chain(intake.remarks());
-        self.text(sentences.collect::<Vec<_>>().join(" "))
+        self.sections
+            .push(Section::Reading(sentences.collect::<Vec<_>>().join(" ")));
+        self
     }
 }
 
@@ -93,7 +97,9 @@ impl fmt::Display for Summary {
         let wrapped = |text: &str| textwrap::fill(&printable(text), PAGE_WIDTH);
         writeln!(formatter, "{}", wrapped(&self.title))?;
         self.sections.iter().try_for_each(|section| match section {
-            Section::Text(text) => writeln!(formatter, "\n{}", wrapped(text)),
+            Section::Text(text) | Section::Reading(text) => {
+                writeln!(formatter, "\n{}", wrapped(text))
+            }
             Section::Table(heading, table) => {
                 writeln!(formatter, "\n{}", wrapped(heading))?;
                 table

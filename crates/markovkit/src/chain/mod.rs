@@ -215,6 +215,18 @@ impl Verbs for Chain {
         verbs::simulate(self, options)
     }
 
+    fn reading(&self) -> &Reading {
+        &self.reading
+    }
+
+    fn measurements(&self, _: &Data<'_>) -> Result<crate::Measurements> {
+        Err(crate::model::not_for(
+            Kind::Chain,
+            "measurements",
+            "it sees states; use its tables",
+        ))
+    }
+
     fn to_json(&self) -> Result<String> {
         self.json()
     }

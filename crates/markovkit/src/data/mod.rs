@@ -15,6 +15,7 @@ pub use self::array::{Array, Cells};
 pub(crate) use self::intake::Intake;
 pub use self::reading::Reading;
 pub(crate) use self::roles::Roles;
+pub use self::roles::{Coordinates, coordinates};
 use crate::{Error, Result};
 
 /// Rows to learn from or to answer about. Nothing is read until a verb needs it.

@@ -90,6 +90,31 @@ const INDEX_NAMES: &[&str] = &[
 /// Sets of coordinates: the names of the first two, and of a third that may be missing.
 const COORDINATES: [[&[&str]; 3]; 2] = [[LATITUDE, LONGITUDE, ALTITUDE], [&["x"], &["y"], &["z"]]];
 
+/// Two columns that place a point in a plane.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Coordinates {
+    /// The positions of x and y, or of longitude and latitude.
+    pub columns: [usize; 2],
+    /// Whether they are longitude and latitude.
+    pub in_degrees: bool,
+}
+
+/// The pair of coordinates among the column `names`, if there is one.
+pub fn coordinates(names: &[String]) -> Option<Coordinates> {
+    let among = |usual: &[&str]| {
+        names
+            .iter()
+            .position(|name| usual.contains(&names::bare(name).as_str()))
+    };
+    let pair = |across, up, in_degrees| {
+        Some(Coordinates {
+            columns: [among(across)?, among(up)?],
+            in_degrees,
+        })
+    };
+    pair(LONGITUDE, LATITUDE, true).or_else(|| pair(&["x"], &["y"], false))
+}
+
 /// The columns of a table, and which of them have a role so far.
 pub(crate) struct Roles<'s> {
     source: &'s Source,

@@ -207,6 +207,14 @@ impl Verbs for Ets {
         simulate::simulate(self, options)
     }
 
+    fn reading(&self) -> &Reading {
+        &self.reading
+    }
+
+    fn measurements(&self, data: &Data<'_>) -> Result<crate::Measurements> {
+        Ok(self.read(data)?.measurements(&[]))
+    }
+
     fn to_json(&self) -> Result<String> {
         self.json()
     }

@@ -167,6 +167,18 @@ impl Verbs for Hmm {
         simulate::simulate(self, options)
     }
 
+    fn reading(&self) -> &Reading {
+        &self.reading
+    }
+
+    fn measurements(&self, data: &Data<'_>) -> Result<crate::Measurements> {
+        let series = self.select(data)?.read()?;
+        let groups = self.layout.groups.iter();
+        let symbols =
+            groups.filter_map(|group| Some((group.columns[0], group.symbols.as_deref()?)));
+        Ok(series.measurements(&Vec::from_iter(symbols)))
+    }
+
     fn to_json(&self) -> Result<String> {
         self.json()
     }

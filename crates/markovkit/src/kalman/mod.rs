@@ -137,6 +137,14 @@ impl Verbs for Kalman {
         self.draw(options)
     }
 
+    fn reading(&self) -> &Reading {
+        &self.reading
+    }
+
+    fn measurements(&self, data: &Data<'_>) -> Result<crate::Measurements> {
+        Ok(self.read(data, None)?.0.measurements(&[]))
+    }
+
     fn to_json(&self) -> Result<String> {
         self.json()
     }

@@ -1,12 +1,10 @@
 //! Model files: JSON, or Parquet with that JSON's small part in its metadata.
 
-use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use markovkit_io::Input;
-use markovkit_io::write::Output;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -75,10 +73,7 @@ pub(crate) trait Saved: Sized {
                 &Arc::new(bulk.schema().as_ref().clone().with_metadata(metadata)),
             );
         }
-        let mut output = Output::create(path)?;
-        let written = output.write_all(self.json()?.as_bytes());
-        written.map_err(|error| markovkit_io::Error::system(output.name(), error))?;
-        Ok(output.commit()?)
+        crate::write_text(path, &self.json()?)
     }
 }
 

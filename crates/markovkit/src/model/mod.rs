@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::file::{Saved, Version};
-pub use self::verbs::{Quality, Verbs};
+pub use self::verbs::{Measurements, Quality, Verbs};
 pub(crate) use self::verbs::{no_such_table, not_for};
 use crate::{Chain, Data, Ets, Hmm, Kalman, Result, Trajectory, options};
 

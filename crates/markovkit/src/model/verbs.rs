@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Data, Error, Kind, PredictOptions, Result, SimulateOptions, StateOptions, Summary, Table,
-    TableOptions,
+    Data, Error, Kind, PredictOptions, Reading, Result, SimulateOptions, StateOptions, Summary,
+    Table, TableOptions,
 };
 
 /// What every model can be asked. A verb that means nothing for a kind fails, and says what to use.
@@ -49,11 +49,26 @@ pub trait Verbs: Send + Sync {
     /// New sequences drawn from the model.
     fn simulate(&self, options: &SimulateOptions) -> Result<Table>;
 
+    /// How the model's data was read, which later verbs repeat.
+    fn reading(&self) -> &Reading;
+
+    /// The rows of `data` as the model reads them, to set beside its answers.
+    fn measurements(&self, data: &Data<'_>) -> Result<Measurements>;
+
     /// The text of the model's file.
     fn to_json(&self) -> Result<String>;
 
     /// Writes the model's file, whole or not at all: Parquet if `path` ends so, and otherwise JSON.
     fn save(&self, path: &Path) -> Result<()>;
+}
+
+/// Data as a model reads it.
+#[derive(Debug, Clone)]
+pub struct Measurements {
+    /// The id, time and measured columns, with a row for each input row.
+    pub table: Table,
+    /// Which column has which role.
+    pub reading: Reading,
 }
 
 /// How well a model fits. A figure is `None` for a model built by hand or combined from several.

@@ -20,7 +20,7 @@ pub(crate) use self::select::{Candidates, Selection};
 pub(crate) use self::symbols::Symbols;
 use crate::data::Intake;
 use crate::table::NO_ROW;
-use crate::{Error, Reading, Table};
+use crate::{Error, Measurements, Reading, Table};
 
 /// Sequences of rows of numbers, in the natural order of their ids. No cell is infinite.
 #[derive(Debug)]
@@ -109,6 +109,26 @@ impl Series<'_> {
             table = table.take(&rows);
         }
         table.account(&self.intake)
+    }
+
+    /// The measured columns, of which those at the given positions hold codes of the given symbols.
+    pub fn measurements(&self, symbols: &[(usize, &[String])]) -> Measurements {
+        let add = |table: Table, (column, name): (usize, &String)| {
+            let cells = self.rows().column(column);
+            match symbols.iter().find(|(place, _)| *place == column) {
+                Some((_, symbols)) => {
+                    let codes =
+                        cells.map(|code| if code.is_nan() { u32::MAX } else { code as u32 });
+                    table.coded(name, Table::codes(codes.collect()), Table::labels(*symbols))
+                }
+                None => table.numbers(name, cells.collect()),
+            }
+        };
+        let columns = self.reading.columns.iter().enumerate();
+        Measurements {
+            table: self.per_row(columns.fold(Table::new(), add)),
+            reading: self.reading.clone(),
+        }
     }
 
     /// Puts the id columns before a table with a row for each sequence.

@@ -157,16 +157,16 @@ impl Table {
             .warn(other.warnings)
     }
 
-    /// The given rows, in their order.
-    pub(crate) fn take(mut self, rows: &[usize]) -> Self {
-        let mut blocks = HashMap::new();
+    /// The given rows, in their order. A row past the end is empty.
+    pub fn take(mut self, rows: &[usize]) -> Self {
+        let (mut blocks, length) = (HashMap::new(), self.rows);
         let mut take_block = |block: &ScalarBuffer<f64>, width: usize| {
             let taken = blocks.entry(block.as_ptr()).or_insert_with(|| {
                 let mut values = vec![f64::NAN; rows.len() * width];
                 for (target, &row) in values
                     .chunks_exact_mut(width)
                     .zip(rows)
-                    .filter(|(_, row)| **row != NO_ROW)
+                    .filter(|(_, row)| **row < length)
                 {
                     target.copy_from_slice(&block[row * width..][..width]);
                 }
@@ -182,7 +182,7 @@ impl Table {
         };
         let indices = std::cell::LazyCell::new(|| {
             rows.iter()
-                .map(|&row| (row != NO_ROW).then_some(row as u64))
+                .map(|&row| (row < length).then_some(row as u64))
                 .collect::<UInt64Array>()
         });
         for (_, column) in &mut self.columns {

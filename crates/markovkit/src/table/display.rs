@@ -48,7 +48,7 @@ pub(crate) fn number(value: f64) -> String {
 }
 
 /// A count with commas between its thousands.
-pub(crate) fn grouped(count: u64) -> String {
+pub fn grouped(count: u64) -> String {
     match count / 1000 {
         0 => count.to_string(),
         thousands => format!("{},{:03}", grouped(thousands), count % 1000),
@@ -65,10 +65,15 @@ pub(crate) fn plural(count: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", grouped(count))
 }
 
-/// A column's heading and cells as text.
-struct Printed {
-    cells: Vec<String>,
-    is_number: bool,
+/// A column as text for a person to read: numbers rounded, and control characters spelt out.
+#[derive(Debug, Clone)]
+pub struct Printed {
+    /// The column's name.
+    pub name: String,
+    /// A text for each row.
+    pub cells: Vec<String>,
+    /// Whether the cells are numbers, which are aligned to the right.
+    pub is_number: bool,
     width: usize,
 }
 
@@ -111,19 +116,28 @@ impl Printed {
                     .collect()
             }
         };
-        let cells = std::iter::once(name).chain(body.iter().map(String::as_str));
-        let cells: Vec<String> = cells.map(|cell| printable(cell).into_owned()).collect();
-        let width = cells.iter().map(|cell| cell.width()).max().unwrap_or(0);
+        let name = printable(name).into_owned();
+        let cells: Vec<String> = body
+            .iter()
+            .map(|cell| printable(cell).into_owned())
+            .collect();
+        let width = cells
+            .iter()
+            .fold(name.width(), |width, cell| width.max(cell.width()));
         Self {
+            name,
             cells,
             is_number: column.data_type().is_numeric(),
             width,
         }
     }
 
-    /// A cell at the column's width. Text that is too long loses its middle.
-    fn cell(&self, row: usize) -> String {
-        let mut cell = self.cells[row].clone();
+    /// The name or a cell at the column's width. Text that is too long loses its middle.
+    fn cell(&self, line: usize) -> String {
+        let mut cell = line
+            .checked_sub(1)
+            .map_or(&self.name, |row| &self.cells[row])
+            .clone();
         if cell.width() > self.width {
             let letters: Vec<char> = cell.chars().collect();
             for half in (0..=((self.width - 1) / 2).min(letters.len() / 2)).rev() {
@@ -147,14 +161,17 @@ impl Printed {
 }
 
 impl Table {
+    /// Each column as text for a person to read.
+    pub fn printed(&self) -> impl Iterator<Item = Printed> {
+        self.columns
+            .iter()
+            .map(|(name, column)| Printed::new(name, column, self.rows))
+    }
+
     /// Aligned lines, a heading and then one per row, with long text shortened to fit `width`.
     pub(crate) fn lines(&self, width: usize) -> Vec<String> {
         const SHORTEST: usize = 12;
-        let mut columns: Vec<Printed> = self
-            .columns
-            .iter()
-            .map(|(name, column)| Printed::new(name, column, self.rows))
-            .collect();
+        let mut columns: Vec<Printed> = self.printed().collect();
         columns
             .iter_mut()
             .for_each(|column| column.width = column.width.min(width));

@@ -13,9 +13,9 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use markovkit_io::names::{quoted, suggest};
 
 pub(crate) use self::build::{Block, NO_ROW};
-pub use self::display::printable;
-pub(crate) use self::display::{PAGE_WIDTH, grouped, number, plural};
-pub use self::write::check_output;
+pub(crate) use self::display::{PAGE_WIDTH, number, plural};
+pub use self::display::{Printed, grouped, printable};
+pub use self::write::{check_output, write_text};
 use crate::{Error, Result};
 
 /// Named columns of one length. Cloning is cheap.
@@ -88,18 +88,34 @@ impl Table {
         })
     }
 
-    /// A copy of a column of numbers, with NaN where there is none.
+    /// A copy of a column of numbers, with NaN where there is none. Flags are 0 or 1, dates count
+    /// days since 1970, and other times microseconds.
     pub fn to_numbers(&self, name: &str) -> Result<Vec<f64>> {
         use arrow_array::{cast::AsArray, types::Float64Type};
-        let numbers = arrow_cast::cast(
-            &self.column(name)?.to_arrow(0..self.rows)?,
-            &DataType::Float64,
-        )?;
+        let mut array = self.column(name)?.to_arrow(0..self.rows)?;
+        if array.data_type().is_temporal() {
+            array = arrow_cast::cast(&array, &DataType::Int64)?;
+        }
+        let numbers = arrow_cast::cast(&array, &DataType::Float64)?;
         Ok(numbers
             .as_primitive::<Float64Type>()
             .iter()
             .map(|x| x.unwrap_or(f64::NAN))
             .collect())
+    }
+
+    /// The columns called `names`, in their order.
+    pub fn select(&self, names: &[impl AsRef<str>]) -> Result<Self> {
+        let column = |name: &str| Ok((name.to_owned(), self.column(name)?.clone()));
+        let columns = names
+            .iter()
+            .map(|name| column(name.as_ref()))
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            columns,
+            rows: self.rows,
+            ..Self::default()
+        })
     }
 
     /// A copy of any column as the text that a CSV file would hold.

@@ -1,5 +1,6 @@
 //! Tables to files.
 
+use std::io::Write;
 use std::path::Path;
 
 use arrow_schema::SchemaRef;
@@ -37,6 +38,14 @@ impl Table {
     pub fn check_format(path: &Path) -> Result<()> {
         Ok(Format::of(path).map(drop)?)
     }
+}
+
+/// Writes `text` whole or not at all; `-` is standard output.
+pub fn write_text(path: &Path, text: &str) -> Result<()> {
+    let mut output = Output::create(path)?;
+    let written = output.write_all(text.as_bytes());
+    written.map_err(|error| markovkit_io::Error::system(output.name(), error))?;
+    Ok(output.commit()?)
 }
 
 /// Refuses an `output` that would replace one of `inputs`.

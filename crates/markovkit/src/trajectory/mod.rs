@@ -175,6 +175,14 @@ impl Verbs for Trajectory {
         self.draw(options)
     }
 
+    fn reading(&self) -> &Reading {
+        &self.reading
+    }
+
+    fn measurements(&self, data: &Data<'_>) -> Result<crate::Measurements> {
+        Ok(self.read(data)?.0.measurements(&[]))
+    }
+
     fn to_json(&self) -> Result<String> {
         self.json()
     }
