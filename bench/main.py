@@ -5,7 +5,7 @@ import importlib
 
 from harness import Bench
 
-SUITES = ["hmm", "chain", "kalman", "ets"]
+SUITES = ["hmm", "chain", "kalman", "ets", "report"]
 
 
 def main() -> None:

@@ -115,7 +115,8 @@ fn compare(question: &Question<NoOptions>, other: PathBuf, report: Option<&Path>
 
 /// Refuses outputs that would replace an input, or each other.
 fn check_outputs(output: Option<&Path>, report: Option<&Path>, inputs: &[&Path]) -> Result<()> {
-    if report.is_some() && report == output {
+    let whole = |path: Option<&Path>| std::path::absolute(path?).ok();
+    if report.is_some() && whole(report) == whole(output) {
         return Err(Error::new(
             ErrorKind::Usage,
             "--output and --report name the same file; change one",

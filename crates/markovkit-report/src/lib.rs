@@ -14,8 +14,10 @@ mod charts;
 mod grid;
 mod kinds;
 mod page;
+mod plotly;
 mod sequences;
 mod thin;
+mod words;
 
 use std::path::Path;
 
@@ -33,6 +35,8 @@ pub struct Report {
     findings: Vec<String>,
     galleries: Vec<Gallery>,
     tables: Vec<Grid>,
+    /// Remarks below the tables.
+    details: Vec<String>,
     reading: Vec<String>,
 }
 
@@ -40,7 +44,9 @@ impl Report {
     /// The report on `model`. Without `data`, the pictures of the data's own rows are left out.
     pub fn new(model: &dyn Verbs, data: Option<&Data<'_>>) -> Result<Self> {
         let mut report = Self::of_summary(model.summary()?, model.warnings());
-        report.galleries = kinds::galleries(model, data)?;
+        let story = kinds::story(model, data)?;
+        report.findings.extend(story.findings);
+        report.galleries = story.galleries;
         Ok(report)
     }
 
@@ -56,34 +62,38 @@ impl Report {
                 differences,
                 100,
             )],
-            reading: Vec::new(),
+            ..Self::default()
         })
     }
 
     fn of_summary(summary: Summary, warnings: Vec<String>) -> Self {
-        let (mut findings, mut tables, mut reading) = (Vec::new(), Vec::new(), Vec::new());
-        for section in summary.sections {
-            match section {
-                Section::Text(text) => findings.push(text),
-                Section::Table(heading, table) => {
-                    tables.push(Grid::new(&heading, &table, usize::MAX))
-                }
-                Section::Reading(text) => reading.push(text),
-            }
-        }
-        Self {
+        let mut report = Self {
             title: summary.title,
             warnings,
-            findings,
-            galleries: Vec::new(),
-            tables,
-            reading,
+            ..Self::default()
+        };
+        for section in summary.sections {
+            match section {
+                // Warnings stand out by themselves, so a paragraph need not repeat them.
+                Section::Text(text) => {
+                    let without = |text: String, warning: &String| text.replace(warning, "");
+                    report
+                        .findings
+                        .push(report.warnings.iter().fold(text, without));
+                }
+                Section::Table(heading, table) => {
+                    report.tables.push(Grid::new(&heading, &table, usize::MAX))
+                }
+                Section::Detail(text) => report.details.push(text),
+                Section::Reading(text) => report.reading.push(text),
+            }
         }
+        report
     }
 
     /// Only the main chart of the report on `model`, with nothing around it.
     pub fn main_chart(model: &dyn Verbs, data: Option<&Data<'_>>) -> Result<Self> {
-        let galleries = kinds::galleries(model, data)?.into_iter();
+        let galleries = kinds::story(model, data)?.galleries.into_iter();
         let main = galleries.filter(|gallery| !gallery.is_empty()).take(1);
         Ok(Self {
             galleries: main.map(Gallery::first_chart).collect(),

@@ -26,12 +26,7 @@ struct Fragment<'r> {
 }
 
 pub(crate) fn whole(report: &Report) -> String {
-    // The crate's second script is MathJax, which would typeset labels such as "$5 or $10".
-    let scripts = plotly::Plot::offline_js_sources();
-    let plotly = scripts
-        .split_inclusive("</script>")
-        .next()
-        .unwrap_or(&scripts);
+    let plotly = &crate::plotly::script();
     Page { report, plotly }.to_string()
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use markovkit::{Reading, Result, Table, grouped};
+use markovkit::{Array, Reading, Result, Table, grouped};
 use serde_json::{Value, json};
 
 use crate::charts::{Chart, Gallery};
@@ -24,6 +24,8 @@ pub(crate) struct Sequence {
 pub(crate) struct Keyed {
     pub table: Table,
     pub sequences: Vec<Sequence>,
+    /// The names of the id columns, in a phrase.
+    noun: String,
     time: Option<String>,
     /// Each row's position in its sequence, which stands in for a time.
     steps: Vec<f64>,
@@ -37,10 +39,12 @@ impl Keyed {
             .id
             .iter()
             .map(String::as_str)
+            .chain(roles.id.is_empty().then_some(Array::ID))
             .chain(also.iter().copied())
             .filter(has);
-        let ids: Vec<Vec<String>> = ids
-            .map(|name| table.to_strings(name))
+        let noun = Vec::from_iter(ids.clone()).join(", ");
+        let ids: Vec<_> = ids
+            .map(|name| table.to_codes(name))
             .collect::<Result<_>>()?;
         let time = roles
             .time
@@ -55,13 +59,18 @@ impl Keyed {
             .transpose()?;
         let is_kept = |&row: &usize| {
             times.as_ref().is_none_or(|times| !times[row].is_nan())
-                && ids.iter().all(|id| !id[row].is_empty())
+                && ids.iter().all(|(codes, _)| codes[row] >= 0)
         };
         let rows: Vec<usize> = (0..table.len()).filter(is_kept).collect();
 
         let (mut sequences, mut places) = (Vec::<Sequence>::new(), HashMap::new());
-        for run in rows.chunk_by(|&one, &other| ids.iter().all(|id| id[one] == id[other])) {
-            let key: Vec<&str> = ids.iter().map(|id| id[run[0]].as_str()).collect();
+        for run in
+            rows.chunk_by(|&one, &other| ids.iter().all(|(codes, _)| codes[one] == codes[other]))
+        {
+            let key: Vec<&str> = ids
+                .iter()
+                .map(|(codes, names)| names[codes[run[0]] as usize].as_str())
+                .collect();
             let place = *places.entry(key).or_insert_with_key(|key| {
                 sequences.push(Sequence {
                     name: key.join(", "),
@@ -83,6 +92,7 @@ impl Keyed {
         Ok(Self {
             table,
             sequences,
+            noun,
             time,
             steps,
         })
@@ -128,7 +138,10 @@ impl Keyed {
             &Vec::from_iter(self.sequences.iter().map(size)),
             MOST_SEQUENCES,
         );
-        let mut gallery = Gallery::default();
+        let mut gallery = Gallery {
+            noun: self.noun.clone(),
+            ..Gallery::default()
+        };
         if chosen.len() < self.sequences.len() {
             gallery.note = format!(
                 "The {} {largest} of {}.",
@@ -143,9 +156,7 @@ impl Keyed {
             let mut charts = draw(sequence, room)?;
             if let Some(first) = charts.first_mut().filter(|_| sequence.rows.len() > room) {
                 let rows = grouped(sequence.rows.len() as u64);
-                first.note += &format!(
-                    " The {rows} rows are thinned to the highest and lowest of each stretch."
-                );
+                first.note += &format!(" The {rows} rows are thinned, keeping the extremes.");
             }
             gallery.views.push((sequence.name.clone(), charts));
         }

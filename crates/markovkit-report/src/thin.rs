@@ -1,5 +1,7 @@
 //! Chooses the points of a long series that are worth drawing.
 
+use std::collections::HashSet;
+
 /// At most about `most` of `rows`, in order: the ends, and of each short stretch the rows where any
 /// of `series` is lowest or highest. So no spike is lost.
 pub(crate) fn extremes(rows: &[usize], series: &[&[f64]], most: usize) -> Vec<usize> {
@@ -27,6 +29,23 @@ pub(crate) fn extremes(rows: &[usize], series: &[&[f64]], most: usize) -> Vec<us
     kept.sort_unstable();
     kept.dedup();
     kept.into_iter().map(|place| rows[place]).collect()
+}
+
+/// At most about `most` of `rows`, to draw as points. [Extremes](extremes) alone would leave the
+/// middle of the cloud empty, so most are evenly spaced.
+pub(crate) fn cloud(rows: &[usize], series: &[&[f64]], most: usize) -> Vec<usize> {
+    if rows.len() <= most {
+        return rows.to_vec();
+    }
+    let farthest: HashSet<usize> = extremes(rows, series, most / 8).into_iter().collect();
+    let spacing = rows.len().div_ceil(most - most / 8);
+    let is_kept = |(place, row): &(usize, usize)| place % spacing == 0 || farthest.contains(row);
+    rows.iter()
+        .copied()
+        .enumerate()
+        .filter(is_kept)
+        .map(|(_, row)| row)
+        .collect()
 }
 
 /// At most `most` of `rows`, evenly spaced.

@@ -22,6 +22,8 @@ pub enum Section {
     Text(String),
     /// A short table under a heading.
     Table(String, Table),
+    /// Figures and pointers for those who look closer.
+    Detail(String),
     /// Sentences on how the data was read.
     Reading(String),
 }
@@ -34,13 +36,19 @@ impl Summary {
         }
     }
 
-    /// Adds a paragraph, unless it is empty.
-    pub(crate) fn text(mut self, text: impl Into<String>) -> Self {
-        self.sections.extend(
-            Some(text.into())
-                .filter(|text| !text.is_empty())
-                .map(Section::Text),
-        );
+    /// Adds a paragraph of findings, unless it is empty.
+    pub(crate) fn text(self, text: impl Into<String>) -> Self {
+        self.paragraph(Section::Text, text)
+    }
+
+    /// Adds a paragraph of any `kind`, unless it is empty.
+    pub(crate) fn paragraph(
+        mut self,
+        kind: fn(String) -> Section,
+        text: impl Into<String>,
+    ) -> Self {
+        let text = Some(text.into()).filter(|text| !text.is_empty());
+        self.sections.extend(text.map(kind));
         self
     }
 
@@ -72,12 +80,12 @@ impl Summary {
         if figures.is_empty() {
             self
         } else {
-            self.text(figures + ".")
+            self.paragraph(Section::Detail, figures + ".")
         }
     }
 
     /// Adds the paragraph that accounts for the rows of the data.
-    pub(crate) fn intake(mut self, intake: &Intake) -> Self {
+    pub(crate) fn intake(self, intake: &Intake) -> Self {
         let read = format!(
             "Read {} and used {}.",
             plural(intake.rows, "row"),
@@ -86,9 +94,7 @@ impl Summary {
         let sentences = std::iter::once(read)
             .chain(intake.losses())
             .chain(intake.remarks());
-        self.sections
-            .push(Section::Reading(sentences.collect::<Vec<_>>().join(" ")));
-        self
+        self.paragraph(Section::Reading, sentences.collect::<Vec<_>>().join(" "))
     }
 }
 
@@ -97,7 +103,7 @@ impl fmt::Display for Summary {
         let wrapped = |text: &str| textwrap::fill(&printable(text), PAGE_WIDTH);
         writeln!(formatter, "{}", wrapped(&self.title))?;
         self.sections.iter().try_for_each(|section| match section {
-            Section::Text(text) | Section::Reading(text) => {
+            Section::Text(text) | Section::Detail(text) | Section::Reading(text) => {
                 writeln!(formatter, "\n{}", wrapped(text))
             }
             Section::Table(heading, table) => {

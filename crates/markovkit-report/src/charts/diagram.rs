@@ -3,17 +3,22 @@
 use std::collections::HashMap;
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
-use markovkit::{Result, Table, grouped};
+use markovkit::{Result, Table};
 use serde_json::{Value, json};
 
 use super::marks::rounded;
-use super::{Chart, faded, label, short};
+use super::{COLOURS, Chart, colour, faded, label, short};
 use crate::thin;
+use crate::words::{leading, percent};
 
-const IN_DIAGRAM: usize = 8;
+pub(crate) const IN_DIAGRAM: usize = COLOURS.len();
 const IN_HEAT_MAP: usize = 20;
 /// Arrows of a lower probability are left out, but for each state's likeliest way out.
 const FAINTEST: f64 = 0.05;
+/// An arrow whose label would round to nothing.
+const NEGLIGIBLE: f64 = 0.0005;
+/// With no more states than this, arrows carry their probabilities.
+const LABELLED: usize = 4;
 const NODE_RADIUS: f64 = 0.13;
 
 type Point = [f64; 2];
@@ -39,9 +44,15 @@ impl Transitions {
             .zip(0..)
             .collect();
         let mut probabilities = vec![vec![0.0; top.len()]; top.len()];
-        let (from, to) = (moves.to_strings("from")?, moves.to_strings("to")?);
+        let end = |name| {
+            let (codes, names) = moves.to_codes(name)?;
+            let places =
+                Vec::from_iter(names.iter().map(|name| places.get(name.as_str()).copied()));
+            Ok::<_, markovkit::Error>(move |row: usize| *places.get(codes[row] as usize)?)
+        };
+        let (from, to) = (end("from")?, end("to")?);
         for (row, probability) in moves.to_numbers("probability")?.into_iter().enumerate() {
-            if let (Some(&from), Some(&to)) = (places.get(&*from[row]), places.get(&*to[row])) {
+            if let (Some(from), Some(to)) = (from(row), to(row)) {
                 probabilities[from][to] = probability;
             }
         }
@@ -52,28 +63,34 @@ impl Transitions {
         })
     }
 
+    /// The colour that the diagram gives the state called `name`.
+    pub fn colour_of(&self, name: &str) -> Option<&'static str> {
+        let mut drawn = self.names.iter().take(IN_DIAGRAM);
+        drawn.position(|known| known == name).map(colour)
+    }
+
     fn left_out(&self, shown: usize) -> String {
-        match shown < self.all_states {
-            true => format!(
-                " The {shown} most visited of {} states.",
-                grouped(self.all_states as u64)
-            ),
-            false => String::new(),
-        }
+        leading(shown, self.all_states, "states")
     }
 
     /// A ring keeps every arrow in sight, where a layered layout tangles on the cycles of a chain.
-    pub fn diagram(&self, colour: impl Fn(usize) -> &'static str) -> Chart {
+    pub fn diagram(&self) -> Chart {
         let count = self.names.len().min(IN_DIAGRAM);
-        let first = if count == 2 { PI } else { FRAC_PI_2 };
+        let first = if count <= 2 { PI } else { FRAC_PI_2 };
         let angle = |state: usize| first - TAU * state as f64 / count as f64;
         let (mut traces, mut shapes, mut texts) = (Vec::new(), Vec::new(), Vec::new());
+        let drawn = self.probabilities[..count]
+            .iter()
+            .flat_map(|row| &row[..count]);
+        let thickest = drawn.copied().fold(0.0, f64::max);
         for (from, row) in self.probabilities.iter().enumerate().take(count) {
             let likeliest = (0..count)
                 .filter(|&to| to != from)
                 .map(|to| row[to])
                 .fold(0.0, f64::max);
-            for to in (0..count).filter(|&to| row[to] > 0.0 && row[to] >= FAINTEST.min(likeliest)) {
+            for to in
+                (0..count).filter(|&to| row[to] >= NEGLIGIBLE && row[to] >= FAINTEST.min(likeliest))
+            {
                 let path = if from == to {
                     round_trip(angle(from))
                 } else {
@@ -85,10 +102,14 @@ impl Transitions {
                     label(&self.names[to]),
                     100.0 * row[to]
                 );
-                traces.push(arrow(&path, row[to], colour(from), &hover));
-                if count <= 4 {
-                    let [x, y] = path[path.len() * 2 / 5];
-                    texts.push(json!({"x": x, "y": y, "text": percent(row[to]), "bgcolor": "rgba(255,255,255,0.85)", "font": {"size": 11}, "showarrow": false}));
+                traces.push(arrow(&path, row[to] / thickest, colour(from), &hover));
+                if count <= LABELLED {
+                    let [x, y] = if from == to {
+                        at(angle(from), 1.58)
+                    } else {
+                        path[path.len() * 2 / 5]
+                    };
+                    texts.push(json!({"x": x, "y": y, "text": percent(row[to]), "bgcolor": "rgba(255,255,255,0.85)", "showarrow": false}));
                 }
             }
             let [x, y] = at(angle(from), 1.0);
@@ -99,30 +120,15 @@ impl Transitions {
                 y + NODE_RADIUS,
             ];
             shapes.push(json!({"type": "circle", "x0": x0, "x1": x1, "y0": y0, "y1": y1, "fillcolor": colour(from), "line": {"width": 0}}));
-            // Beside the ring a name would be cut off on a phone, so those at the sides go below.
-            let [x, y] = if y.abs() < 0.5 {
-                [1.3 * x, y - 0.3]
-            } else {
-                [
-                    1.3 * x,
-                    y + 0.42 * y.abs().sqrt().copysign(y) + 0.1 * y.signum(),
-                ]
-            };
-            let (text, hover) = (
-                format!("<b>{}</b>", short(&self.names[from], 18)),
-                label(&self.names[from]),
-            );
-            texts.push(
-                json!({"x": x, "y": y, "text": text, "hovertext": hover, "showarrow": false}),
-            );
+            texts.push(name_tag(&self.names[from], [x, y], count <= LABELLED));
         }
         let note = "The thicker an arrow, the likelier the move; the least likely are left out.";
         let hidden = |reach: f64| json!({"visible": false, "range": [-reach, reach]});
         Chart::new("State diagram", note.to_owned() + &self.left_out(count)).traces(traces).layout(json!({
-            "shapes": shapes, "annotations": texts, "showlegend": false, "height": 400,
+            "shapes": shapes, "annotations": texts, "showlegend": false, "height": if count <= 2 { 340 } else { 470 },
             "margin": {"l": 0, "r": 0, "t": 0, "b": 0},
             "xaxis": hidden(1.85),
-            "yaxis": super::merged(hidden(if count == 2 { 0.8 } else { 1.65 }), json!({"scaleanchor": "x"})),
+            "yaxis": super::merged(hidden(match count { ..=2 => 0.8, 3..=LABELLED => 1.9, _ => 1.65 }), json!({"scaleanchor": "x"})),
         }))
     }
 
@@ -150,7 +156,7 @@ impl Transitions {
             "The chance of each next state.{}",
             self.left_out(places.len())
         );
-        let layout = json!({"xaxis": axis, "yaxis": super::merged(axis.clone(), json!({"autorange": "reversed"})), "height": 400 + 6 * places.len().saturating_sub(8)});
+        let layout = json!({"xaxis": axis, "yaxis": super::merged(axis.clone(), json!({"autorange": "reversed"})), "height": if places.len() <= 2 { 340 } else { 470 }, "meta": {"narrowest": 24 * places.len()}});
         Chart::new("Transitions", note)
             .axes("to", "from")
             .traces([trace])
@@ -158,9 +164,25 @@ impl Transitions {
     }
 }
 
-fn percent(probability: f64) -> String {
-    let decimals = usize::from(!(0.095..0.9).contains(&probability));
-    format!("{:.decimals$}%", 100.0 * probability)
+/// A state's name: inside its node if it fits there, and else beyond the node's loop and the
+/// figure that this may have.
+fn name_tag(name: &str, [x, y]: Point, has_figure: bool) -> Value {
+    let beyond = if has_figure { 0.32 } else { 0.1 } + 0.42 * y.abs().sqrt();
+    let letters = name.chars().count();
+    let place = match letters {
+        ..=2 => json!({"x": x, "y": y, "font": {"color": "#fff"}}),
+        _ if y.abs() > 0.6 => json!({"x": 1.3 * x, "y": y + beyond.copysign(y)}),
+        // Beside the ring a name would be cut off on a phone, so those at the sides go below.
+        3..=10 => json!({"x": 1.3 * x, "y": y - 0.35}),
+        _ => {
+            json!({"x": 1.84_f64.copysign(x), "y": y - 0.35, "xanchor": if x < 0.0 { "left" } else { "right" }})
+        }
+    };
+    let text = format!("<b>{}</b>", short(name, 18));
+    super::merged(
+        place,
+        json!({"text": text, "hovertext": label(name), "showarrow": false}),
+    )
 }
 
 fn at(angle: f64, radius: f64) -> Point {
@@ -206,8 +228,8 @@ fn round_trip(angle: f64) -> Vec<Point> {
     trace_curve(curve, [at(angle, 1.0); 2])
 }
 
-fn arrow(path: &[Point], probability: f64, colour: &str, hover: &str) -> Value {
-    let width = 0.8 + 5.0 * probability;
+fn arrow(path: &[Point], weight: f64, colour: &str, hover: &str) -> Value {
+    let width = 0.7 + 5.0 * weight;
     let sizes = (1..=path.len()).map(|place| {
         if place == path.len() {
             8.0 + 1.6 * width

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Chart, faded, label, merged, short};
+use super::{BLUE, Chart, faded, label, merged, short};
 
 /// The `values` at `rows`, to nine digits: more would only make the page larger.
 pub(crate) fn pick(values: &[f64], rows: &[usize]) -> Value {
@@ -15,7 +15,7 @@ pub(crate) fn rounded(values: impl IntoIterator<Item = f64>) -> Value {
 }
 
 /// plotly's name for the axis at `index`: `y`, `y2`, `y3`...
-pub(super) fn axis(prefix: &str, index: usize) -> String {
+pub(crate) fn axis(prefix: &str, index: usize) -> String {
     match index {
         0 => prefix.into(),
         _ => format!("{prefix}{}", index + 1),
@@ -62,9 +62,9 @@ pub(crate) fn points(name: &str, x: &Value, y: Value, colour: &str) -> Value {
 }
 
 /// The area between `low` and `high`.
-pub(crate) fn band(name: &str, x: &Value, [low, high]: [Value; 2], colour: &str) -> [Value; 2] {
-    let edge = json!({"mode": "lines", "line": {"width": 0, "color": colour}, "legendgroup": name});
-    let area = json!({"fill": "tonexty", "fillcolor": faded(colour, 0.18)});
+pub(crate) fn band(name: &str, x: &Value, [low, high]: [Value; 2], opacity: f64) -> [Value; 2] {
+    let edge = json!({"mode": "lines", "line": {"width": 0, "color": BLUE}, "legendgroup": name});
+    let area = json!({"fill": "tonexty", "fillcolor": faded(BLUE, opacity)});
     [
         unlisted(scatter(name, x, low, edge.clone())),
         scatter(name, x, high, merged(edge, area)),
@@ -87,11 +87,11 @@ pub(crate) fn bars(
             "hovertemplate": format!("%{{customdata}}<br>%{{meta}}: <b>%{{x:{format}}}</b><extra></extra>"),
         })
     };
-    let ticks = Vec::from_iter(names.iter().map(|name| short(name, 30)));
+    let ticks = Vec::from_iter(names.iter().map(|name| short(name, 34)));
     chart.traces(series.iter().map(trace)).layout(json!({
-        "height": 130 + names.len() * (14 + 8 * series.len()),
+        "height": 130 + names.len() * (14 + 7 * series.len()),
         "showlegend": series.len() > 1,
         "xaxis": {"tickformat": if format.ends_with('%') { "~%" } else { "" }},
-        "yaxis": {"tickvals": places, "ticktext": ticks, "autorange": "reversed", "showgrid": false},
+        "yaxis": {"tickvals": places, "ticktext": ticks, "autorange": "reversed", "showgrid": false, "ticklabelstandoff": 6},
     }))
 }

@@ -1,6 +1,7 @@
 //! Charts as the JSON that plotly.js draws, and the few marks that all kinds share.
 
 pub(crate) mod diagram;
+pub(crate) mod flow;
 pub(crate) mod marks;
 
 use serde_json::{Value, json};
@@ -28,25 +29,19 @@ pub(crate) fn faded(colour: &str, opacity: f64) -> String {
     )
 }
 
-/// A user's text for a chart. plotly.js reads tags in every text, links among them.
+/// A user's text for a chart. plotly.js reads tags in every text, links among them, and fills in
+/// `%{...}`.
 pub(crate) fn label(text: &str) -> String {
     markovkit::printable(text)
         .replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;")
+        .replace("%{", "&#37;{")
 }
 
-/// A [`label`] of at most `most` characters, whose end is kept, as pages differ there.
+/// A [`label`] of at most `most` characters.
 pub(crate) fn short(text: &str, most: usize) -> String {
-    let letters: Vec<char> = text.chars().collect();
-    if letters.len() <= most {
-        return label(text);
-    }
-    let (head, tail) = (
-        &letters[..most / 3],
-        &letters[letters.len() + most / 3 + 1 - most..],
-    );
-    label(&head.iter().chain(&['…']).chain(tail).collect::<String>())
+    label(&crate::words::shortened(text, most))
 }
 
 /// One picture.
@@ -136,6 +131,8 @@ pub(crate) fn merged(base: Value, more: Value) -> Value {
 #[derive(Default)]
 pub(crate) struct Gallery {
     pub views: Vec<(String, Vec<Chart>)>,
+    /// What the names of the sets are, such as "store".
+    pub noun: String,
     /// Which sets there are, if not all.
     pub note: String,
 }
@@ -145,7 +142,7 @@ impl Gallery {
     pub fn of(charts: impl IntoIterator<Item = Chart>) -> Self {
         Self {
             views: vec![(String::new(), Vec::from_iter(charts))],
-            note: String::new(),
+            ..Self::default()
         }
     }
 

@@ -1,71 +1,78 @@
 //! Where sequences enter, go and leave, and what leads to the goal.
 
-use markovkit::{Result, Table, TableOptions, Verbs, grouped};
-use serde_json::json;
+use markovkit::{Result, Table, TableOptions, Verbs};
 
-use super::{at, move_names, table};
-use crate::charts::diagram::Transitions;
+use super::{Story, at, move_names, table};
+use crate::charts::diagram::{IN_DIAGRAM, Transitions};
+use crate::charts::flow::first_steps;
 use crate::charts::marks::bars;
-use crate::charts::{BLUE, COLOURS, Chart, GREY, Gallery, colour, faded, label, short};
+use crate::charts::{BLUE, COLOURS, Chart, Gallery};
 use crate::thin;
+use crate::words::{leading, percent, quoted, rough};
 
 /// Rows in a bar chart.
 const BARS: usize = 10;
+/// The least elasticity that is worth a sentence.
+const NOTABLE: f64 = 0.01;
 
-pub(super) fn galleries(model: &dyn Verbs) -> Result<Vec<Gallery>> {
-    let top = |name, top| {
-        model.table(
-            name,
-            &TableOptions {
-                top,
-                ..TableOptions::default()
-            },
-        )
-    };
-    let states = top("states", None)?;
-    let (names, mut weights) = (states.to_strings("state")?, states.to_numbers("visits")?);
-    if weights.iter().any(|visits| visits.is_nan()) {
-        weights = states.to_numbers("stationary")?;
+pub(super) fn story(model: &dyn Verbs) -> Result<Story> {
+    let states = model.table("states", &TableOptions::default())?;
+    let (names, mut visits) = (states.to_strings("state")?, states.to_numbers("visits")?);
+    let mut findings = Vec::new();
+    if visits.iter().any(|visits| visits.is_nan()) {
+        visits = states.to_numbers("stationary")?;
+        findings.extend(foremost(
+            "In the long run, most time is spent in",
+            &names,
+            &visits,
+        ));
     }
-    let transitions = Transitions::new(&top("moves", Some(200_000))?, &names, &weights)?;
-    let mut charts = vec![transitions.diagram(colour), transitions.heat_map()];
+    let moves = model.table("moves", &TableOptions::default())?;
+    findings.extend(commonest_move(&moves)?);
+    let transitions = Transitions::new(&moves, &names, &with_goals(visits.clone(), &states))?;
+    let mut charts = vec![transitions.diagram(), transitions.heat_map()];
     if let Some(flow) = table(model, "flow")?.filter(|flow| !flow.is_empty()) {
-        charts.push(first_steps(&flow)?);
+        charts.push(first_steps(&flow, |name| transitions.colour_of(name))?);
     }
     if model.table_names().contains(&"entries") {
-        let ends = [
-            (
-                "Entries",
-                "share of sequences that start here",
-                states.to_numbers("entry")?,
-            ),
-            (
-                "Exits",
-                "share of sequences that end here",
-                shares(&weights, &states.to_numbers("exit")?),
-            ),
-        ];
-        for (title, meaning, shares) in ends
-            .iter()
-            .filter(|(.., shares)| shares.iter().any(|&share| share > 0.0))
-        {
-            let mut rows = thin::largest(shares, BARS);
-            rows.retain(|&row| shares[row] > 0.0);
-            let chart =
-                Chart::new(*title, leading(rows.len(), names.len(), "states")).axes(meaning, "");
-            charts.push(bars(
-                chart,
-                &at(&names, &rows),
-                &[("share", at(shares, &rows), BLUE)],
-                ".1%",
+        let exits = shares(&visits, &states.to_numbers("exit")?);
+        for (title, verb, shares) in [
+            ("Entries", "start", states.to_numbers("entry")?),
+            ("Exits", "end", exits),
+        ] {
+            findings.extend(foremost(
+                &format!("Sequences most often {verb} at"),
+                &names,
+                &shares,
             ));
+            charts.extend(ends(title, verb, &names, &shares));
         }
     }
-    if let Some(credit) = table(model, "attribution")? {
-        charts.push(attribution(&credit)?);
-        charts.push(levers(&top("sensitivity", Some(BARS + 5))?)?);
+    let mut findings = vec![findings.join(" ")];
+    if let Some(credit) = table(model, "attribution")?.filter(|credit| !credit.is_empty()) {
+        let top = TableOptions {
+            top: Some(2 * BARS),
+            ..TableOptions::default()
+        };
+        let sensitivity = model.table("sensitivity", &top)?;
+        findings.push(causes(&credit, &sensitivity)?);
+        charts.extend([attribution(&credit)?, levers(&sensitivity)?]);
     }
-    Ok(vec![Gallery::of(charts)])
+    Ok(Story {
+        findings,
+        galleries: vec![Gallery::of(charts)],
+    })
+}
+
+/// Lifts a rarely reached goal to the last place in the diagram.
+fn with_goals(mut visits: Vec<f64>, states: &Table) -> Vec<f64> {
+    let steps = states.to_numbers("steps_to_goal").unwrap_or_default();
+    let ranks = thin::largest(&visits, IN_DIAGRAM);
+    if let (Some(goal), Some(&last)) = (steps.iter().position(|&steps| steps == 0.0), ranks.last())
+    {
+        visits[goal] = visits[goal].max(visits[last].next_up());
+    }
+    visits
 }
 
 fn shares(visits: &[f64], rates: &[f64]) -> Vec<f64> {
@@ -74,87 +81,71 @@ fn shares(visits: &[f64], rates: &[f64]) -> Vec<f64> {
     counts.map(|count| count / total).collect()
 }
 
-fn leading(shown: usize, all: usize, noun: &str) -> String {
-    match shown < all {
-        true => format!("The leading {shown} of {} {noun}.", grouped(all as u64)),
-        false => String::new(),
-    }
+/// The states with the `most` largest shares, of those that have any.
+fn largest(shares: &[f64], most: usize) -> Vec<usize> {
+    let mut rows = thin::largest(shares, most);
+    rows.retain(|&row| shares[row] > 0.0);
+    rows
 }
 
-fn first_steps(flow: &Table) -> Result<Chart> {
-    let (from, to) = (flow.to_strings("from")?, flow.to_strings("to")?);
-    let (steps, exits) = (flow.to_numbers("step")?, flow.to_numbers("exits")?);
-    // A node is a step, a state (empty for all others) and whether it is the exit.
-    let mut nodes: Vec<(usize, &str, bool)> = Vec::new();
-    let mut node = |key| {
-        nodes
-            .iter()
-            .position(|&known| known == key)
-            .unwrap_or_else(|| {
-                nodes.push(key);
-                nodes.len() - 1
-            })
-    };
-    let link = |row: usize| {
-        let step = steps[row] as usize;
-        (
-            node((step, &*from[row], false)),
-            node((step + 1, &*to[row], exits[row] == 1.0)),
-        )
-    };
-    let (sources, targets): (Vec<usize>, Vec<usize>) = (0..flow.len()).map(link).unzip();
-    let mut named: Vec<&str> = Vec::new();
-    let mut paint = |name| {
-        colour(
-            named
-                .iter()
-                .position(|&known| known == name)
-                .unwrap_or_else(|| {
-                    named.push(name);
-                    named.len() - 1
-                }),
-        )
-    };
-    let looks = nodes
-        .iter()
-        .map(|&(_, name, is_exit)| match (is_exit, name) {
-            (true, _) => ("leave", "#d5dae0"),
-            (_, "") => ("other states", GREY),
-            _ => (name, paint(name)),
-        });
-    let (names, colours): (Vec<&str>, Vec<&str>) = looks.unzip();
-    let link_colour = |(&source, &target): (&usize, &usize)| {
-        faded(
-            if nodes[target].2 {
-                GREY
-            } else {
-                colours[source]
-            },
-            0.22,
-        )
-    };
-    let trace = json!({
-        "type": "sankey", "valueformat": ".1%", "textfont": {"size": 11, "shadow": "none"},
-        "node": {
-            "label": Vec::from_iter(names.iter().map(|name| short(name, 22))), "color": colours,
-            "customdata": Vec::from_iter(names.iter().map(|name| label(name))),
-            "hovertemplate": "%{customdata}: <b>%{value}</b><extra></extra>",
-            "line": {"width": 0}, "thickness": 12, "pad": 12, "align": "left",
-        },
-        "link": {
-            "source": sources, "target": targets, "value": flow.to_numbers("share")?,
-            "color": Vec::from_iter(sources.iter().zip(&targets).map(link_colour)),
-            "hovertemplate": "%{source.customdata} → %{target.customdata}: <b>%{value}</b><extra></extra>",
-        },
-    });
-    let chart = Chart::new(
-        "The first steps",
-        "The share of all sequences at each step, left to right, under the model.",
+fn foremost(opening: &str, names: &[String], shares: &[f64]) -> Option<String> {
+    let name = |row: usize| format!("{} ({})", quoted(&names[row]), percent(shares[row]));
+    let named = Vec::from_iter(largest(shares, 2).into_iter().map(name));
+    (!named.is_empty()).then(|| format!("{opening} {}.", named.join(", then ")))
+}
+
+fn commonest_move(moves: &Table) -> Result<Option<String>> {
+    let top = moves.clone().take(&largest(&moves.to_numbers("count")?, 1));
+    let (from, to) = (
+        top.to_strings("from")?.concat(),
+        top.to_strings("to")?.concat(),
     );
-    Ok(chart
-        .wide()
-        .traces([trace])
-        .layout(json!({"height": 440, "meta": {"narrowest": 720}, "margin": {"l": 4, "r": 4}})))
+    Ok(top.to_numbers("probability")?.first().map(|&share| {
+        let (from, to, share) = (quoted(&from), quoted(&to), percent(share));
+        format!(
+            "The commonest move is from {from} to {to}, which is {share} of the moves from there."
+        )
+    }))
+}
+
+fn causes(credit: &Table, sensitivity: &Table) -> Result<String> {
+    let effects = credit.to_numbers("removal_effect")?;
+    let mut text = String::new();
+    if let [row] = largest(&effects, 1)[..] {
+        let (state, lost) = (
+            quoted(&super::cell(credit, "state", row)?),
+            percent(effects[row]),
+        );
+        text += &format!(
+            "The goal depends most on {state}: without it, {lost} of the conversions would be lost. "
+        );
+    }
+    let elasticities = sensitivity.to_numbers("elasticity")?;
+    if let [row] = largest(&elasticities, 1)[..]
+        && elasticities[row] >= NOTABLE
+    {
+        let [from, to] = ["from", "to"].map(|end| super::cell(sensitivity, end, row));
+        let (from, to, gain) = (quoted(&from?), quoted(&to?), rough(elasticities[row]));
+        text += &format!(
+            "If the move from {from} to {to} were made 1% more often, the model expects {gain}% more conversions."
+        );
+    }
+    Ok(text)
+}
+
+fn ends(title: &str, verb: &str, names: &[String], shares: &[f64]) -> Option<Chart> {
+    let rows = largest(shares, BARS);
+    let all = shares.iter().filter(|&&share| share > 0.0).count();
+    let chart = Chart::new(title, leading(rows.len(), all, "states"));
+    let chart = chart.axes(&format!("share of sequences that {verb} here"), "");
+    (all > 0).then(|| {
+        bars(
+            chart,
+            &at(names, &rows),
+            &[("share", at(shares, &rows), BLUE)],
+            ".1%",
+        )
+    })
 }
 
 fn attribution(credit: &Table) -> Result<Chart> {
@@ -170,7 +161,7 @@ fn attribution(credit: &Table) -> Result<Chart> {
         .zip(COLOURS)
         .map(|((name, column), colour)| Ok((name, at(&credit.to_numbers(column)?, &rows), colour)));
     let note = format!(
-        "Credit by removal effect, beside the simple rules. {}",
+        "Credit by removal effect, beside the simple rules.{}",
         leading(rows.len(), credit.len(), "states")
     );
     let chart = Chart::new("Attribution", note).axes("conversions", "");

@@ -1,23 +1,28 @@
 //! Each series' history, forecast and components.
 
-use markovkit::{Data, PredictOptions, Reading, Result, StateOptions, Table, Verbs};
+use markovkit::{Array, Data, PredictOptions, Reading, Result, StateOptions, Verbs};
 use serde_json::{Value, json};
 
-use super::table;
+use super::{Story, cell, numbers, table};
 use crate::charts::marks::{band, bars, line, on_panel, pick, unlisted};
-use crate::charts::{BLUE, Chart, GREY, Gallery, merged};
+use crate::charts::{BLUE, Chart, GREY, merged};
 use crate::sequences::{Keyed, Sequence};
 use crate::thin;
+use crate::words::{quoted, rough};
 
+/// The series whose forecasts are put in words.
+const TOLD: usize = 3;
 const COMPONENTS: [&str; 4] = ["level", "trend", "season", "error"];
 const MEASURES: [(&str, &str); 2] = [
     ("mae", "mean absolute error"),
     ("rmse", "root mean square error"),
 ];
 
-pub(super) fn galleries(model: &dyn Verbs, data: Option<&Data<'_>>) -> Result<Vec<Gallery>> {
+pub(super) fn story(model: &dyn Verbs, data: Option<&Data<'_>>) -> Result<Story> {
     let measured = data.map(|data| model.measurements(data)).transpose()?;
-    let roles = measured.map_or_else(|| model.reading().clone(), |measured| measured.reading);
+    let roles = measured
+        .as_ref()
+        .map_or(model.reading(), |measured| &measured.reading);
     let by_column: &[&str] = if roles.columns.len() > 1 {
         &["column"]
     } else {
@@ -27,71 +32,43 @@ pub(super) fn galleries(model: &dyn Verbs, data: Option<&Data<'_>>) -> Result<Ve
         level: vec![80.0, 95.0],
         ..PredictOptions::steps(horizon(model)?)
     };
-    let ahead = Keyed::new(model.predict(data, &options)?, &roles, by_column)?;
-    let forecasts = numbers(
-        &ahead.table,
-        &["forecast", "low_95", "high_95", "low_80", "high_80"],
-    )?;
-    let history = data
-        .map(|data| Keyed::new(model.filter(data, &StateOptions::default())?, &roles, &[]))
-        .transpose()?;
+    let ahead = Ahead::new(Keyed::new(
+        model.predict(data, &options)?,
+        roles,
+        by_column,
+    )?)?;
+    let history = data.zip(measured.as_ref()).map(|(data, measured)| {
+        let ids = measured
+            .table
+            .select(&[Array::ID])
+            .ok()
+            .filter(|_| roles.id.is_empty());
+        let filtered = model.filter(data, &StateOptions::default())?;
+        Keyed::new(ids.unwrap_or_default().beside(filtered), roles, &[])
+    });
+    let history = history.transpose()?;
     let tests = table(model, "backtest")?
-        .map(|tests| Keyed::new(tests, &roles, by_column))
+        .map(|tests| Keyed::new(tests, roles, by_column))
         .transpose()?;
 
     let size = |sequence: &Sequence| {
         sequence
             .rows
             .iter()
-            .map(|&row| forecasts[0][row].abs())
+            .map(|&row| ahead.forecast[row].abs())
             .sum()
     };
-    let gallery = ahead.gallery(
+    let gallery = ahead.keyed.gallery(
         (&size, "with the largest forecasts"),
         |Sequence { name, rows }, room| {
-            let column = ahead
-                .table
-                .select(&["column"])?
-                .take(&rows[..1])
-                .to_strings("column")?
-                .concat();
+            let column = cell(&ahead.keyed.table, "column", rows[0])?;
             let past = history
                 .as_ref()
-                .map(|history| Past::new(history, &roles, name, &column, room))
+                .map(|history| Past::new(history, roles, name, &column, room))
                 .transpose()?;
-            let times = match &past {
-                Some(past) if roles.time.is_none() => {
-                    json!(Vec::from_iter(past.length..past.length + rows.len()))
-                }
-                _ => ahead.times(rows)?,
-            };
-            let edges = |first: usize| {
-                [
-                    pick(&forecasts[first], rows),
-                    pick(&forecasts[first + 1], rows),
-                ]
-            };
-            let thinned = past.as_ref().is_some_and(|past| past.length > room);
-            let note = if thinned {
-                "The history is thinned to the highest and lowest of each stretch."
-            } else {
-                ""
-            };
-            let fan = Chart::new(
-                "Forecast",
-                format!("The bands hold the outcome with 80% and 95% probability. {note}"),
-            )
-            .traces(band("95%", &times, edges(1), BLUE))
-            .traces(band("80%", &times, edges(3), BLUE))
-            .traces(
-                past.iter()
-                    .map(|past| line("history", &past.times, past.actual.clone(), "#333333")),
-            )
-            .traces([line("forecast", &times, pick(&forecasts[0], rows), BLUE)]);
-            let fan = fan
-                .wide()
-                .axes(ahead.time_name(), &column)
-                .layout(json!({"height": 400}));
+            let fan = ahead
+                .fan(rows, past.as_ref(), roles.time.is_some())?
+                .axes(ahead.keyed.time_name(), &column);
             let tested = tests
                 .as_ref()
                 .map(|tests| backtest(tests, name))
@@ -99,19 +76,95 @@ pub(super) fn galleries(model: &dyn Verbs, data: Option<&Data<'_>>) -> Result<Ve
                 .flatten();
             Ok([fan]
                 .into_iter()
-                .chain(past.map(|past| past.components(ahead.time_name())))
+                .chain(past.map(|past| past.components(ahead.keyed.time_name())))
                 .chain(tested)
                 .collect())
         },
     )?;
-    Ok(vec![gallery])
+    let sequences = &ahead.keyed.sequences;
+    let largest = thin::largest(&Vec::from_iter(sequences.iter().map(size)), TOLD);
+    let findings = largest
+        .into_iter()
+        .map(|place| ahead.in_words(&sequences[place]));
+    Ok(Story {
+        findings: findings.collect::<Result<_>>()?,
+        galleries: vec![gallery],
+    })
 }
 
-fn numbers(table: &Table, names: &[impl AsRef<str>]) -> Result<Vec<Vec<f64>>> {
-    names
-        .iter()
-        .map(|name| table.to_numbers(name.as_ref()))
-        .collect()
+/// The forecasts of all series.
+struct Ahead {
+    keyed: Keyed,
+    forecast: Vec<f64>,
+    /// The low and high ends at 95%, then at 80%.
+    edges: Vec<Vec<f64>>,
+}
+
+impl Ahead {
+    fn new(keyed: Keyed) -> Result<Self> {
+        let edges = numbers(&keyed.table, &["low_95", "high_95", "low_80", "high_80"])?;
+        Ok(Self {
+            forecast: keyed.table.to_numbers("forecast")?,
+            edges,
+            keyed,
+        })
+    }
+
+    fn in_words(&self, Sequence { name, rows }: &Sequence) -> Result<String> {
+        let (table, time) = (&self.keyed.table, self.keyed.time_name());
+        let at = |row: usize| {
+            let [value, low, high] =
+                [&self.forecast, &self.edges[0], &self.edges[1]].map(|values| rough(values[row]));
+            let when = cell(table, time, row)?;
+            let when = if time == "step" {
+                format!("at step {when}")
+            } else {
+                format!("for {when}")
+            };
+            Ok::<_, markovkit::Error>(format!("{value} {when} (95% interval {low} to {high})"))
+        };
+        let subject = if name.is_empty() {
+            cell(table, "column", rows[0])?
+        } else {
+            name.clone()
+        };
+        Ok(format!(
+            "The forecast of {} is {}, and {}.",
+            quoted(&subject),
+            at(rows[0])?,
+            at(rows[rows.len() - 1])?
+        ))
+    }
+
+    fn fan(&self, rows: &[usize], past: Option<&Past>, has_times: bool) -> Result<Chart> {
+        let times = match past {
+            Some(past) if !has_times => {
+                json!(Vec::from_iter(past.length..past.length + rows.len()))
+            }
+            _ => self.keyed.times(rows)?,
+        };
+        let edges = |first: usize| {
+            [
+                pick(&self.edges[first], rows),
+                pick(&self.edges[first + 1], rows),
+            ]
+        };
+        let thinned = past.is_some_and(|past| past.is_thinned);
+        let note = if thinned {
+            "The history is thinned, keeping the extremes."
+        } else {
+            ""
+        };
+        let fan = Chart::new(
+            "Forecast",
+            format!("The bands hold the outcome with 80% and 95% probability. {note}"),
+        )
+        .traces(past.map(|past| line("history", &past.times, past.actual.clone(), "#333333")))
+        .traces(band("95% interval", &times, edges(0), 0.14))
+        .traces(band("80% interval", &times, edges(2), 0.28))
+        .traces([line("forecast", &times, pick(&self.forecast, rows), BLUE)]);
+        Ok(fan.wide().layout(json!({"height": 400})))
+    }
 }
 
 /// Two seasons, within reason.
@@ -132,6 +185,7 @@ fn horizon(model: &dyn Verbs) -> Result<usize> {
 /// The rows of one series that are drawn.
 struct Past {
     length: usize,
+    is_thinned: bool,
     times: Value,
     actual: Value,
     components: Vec<(&'static str, Value)>,
@@ -179,6 +233,7 @@ impl Past {
             .filter(|part| part.0 == "level" || varies(part));
         Ok(Self {
             length: own.len(),
+            is_thinned: places.len() < own.len(),
             times: history.times(&super::at(own, &places))?,
             actual: pick(&actual, &places),
             components: components

@@ -5,7 +5,7 @@ use markovkit_io::names::list;
 use super::Chain;
 use super::tables::{self, goals, largest, moves, states};
 use crate::table::{grouped, number, plural};
-use crate::{Result, Summary, Verbs};
+use crate::{Result, Section, Summary, Verbs};
 
 /// The most states whose matrices fit across a page.
 const MATRIX_STATES: usize = 9;
@@ -65,7 +65,7 @@ pub(super) fn of(chain: &Chain) -> Result<Summary> {
         ),
     };
     if is_small {
-        summary = summary.text(classes(chain));
+        summary = summary.paragraph(Section::Detail, classes(chain));
     }
     if chain.core.has_goal() && counts.histories() <= ATTRIBUTED_HISTORIES {
         summary = summary.table("Attribution", goals::attribution(chain, None, false)?, ROWS);
@@ -74,11 +74,16 @@ pub(super) fn of(chain: &Chain) -> Result<Summary> {
         summary = summary.table("Orders tried", moves::selection(chain)?, ROWS);
     }
     summary = summary
-        .text(format!("Tables: {}.", tables::names(chain).join(", ")))
+        .paragraph(
+            Section::Detail,
+            format!("Tables: {}.", tables::names(chain).join(", ")),
+        )
         .quality(chain.quality());
     Ok(match chain.intake.rows {
         0 => summary,
-        _ => summary.text(reading(chain)).intake(&chain.intake),
+        _ => summary
+            .paragraph(Section::Reading, reading(chain))
+            .intake(&chain.intake),
     })
 }
 

@@ -37,7 +37,7 @@ pub enum Cells<'a> {
 
 impl<'a> Array<'a> {
     /// The name of the id column that `lengths` amounts to.
-    pub(crate) const ID: &'static str = "sequence";
+    pub const ID: &'static str = "sequence";
     /// The name of the column that `times` amounts to.
     pub(crate) const TIME: &'static str = "time";
 

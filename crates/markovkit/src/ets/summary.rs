@@ -8,7 +8,7 @@ use super::Ets;
 use super::status::{note, status};
 use super::tables::{MEASURES, each_fit, main_parameters, member_name};
 use crate::table::{grouped, number, plural};
-use crate::{Result, Summary, Table};
+use crate::{Result, Section, Summary, Table};
 
 /// The rows that a summary shows of a table with one for each series.
 const SHOWN: usize = 10;
@@ -134,7 +134,7 @@ fn of_one(model: &Ets, fit: &Fit) -> Summary {
             in_words(member.form)
         ))
         .table("Parameters", table, usize::MAX)
-        .text(criteria)
+        .paragraph(Section::Detail, criteria)
 }
 
 fn of_many(model: &Ets) -> Result<Summary> {
@@ -192,10 +192,13 @@ fn of_many(model: &Ets) -> Result<Summary> {
                 .collect(),
         );
     let summary = Summary::new(title)
-        .text(format!(
-            "Commonest seasons: {}.",
-            seasons.collect::<Vec<_>>().join("; ")
-        ))
+        .paragraph(
+            Section::Detail,
+            format!(
+                "Commonest seasons: {}.",
+                seasons.collect::<Vec<_>>().join("; ")
+            ),
+        )
         .table("What went into the forecasts", members, SHOWN);
 
     let indices = (0..count)

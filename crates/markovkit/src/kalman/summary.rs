@@ -111,11 +111,9 @@ impl Kalman {
     }
 
     pub(super) fn describe(&self) -> Summary {
-        let mut summary = Summary::new(self.title()).text(self.meaning()).table(
-            "Parameters",
-            self.parameters(),
-            24,
-        );
+        let mut summary = Summary::new(self.title())
+            .paragraph(crate::Section::Detail, self.meaning())
+            .table("Parameters", self.parameters(), 24);
         if !self.findings.selection.is_empty() {
             summary = summary.table(
                 "Motions, by how well they predict the next row",

@@ -89,11 +89,7 @@ impl Series<'_> {
     pub fn per_row(&self, table: Table) -> Table {
         let mut keys = Table::new();
         if !self.ids.is_empty() && !self.places.is_empty() {
-            let lengths = self.bounds.windows(2).map(|pair| pair[1] - pair[0]);
-            let sequences = lengths
-                .zip(0..)
-                .flat_map(|(length, code)| std::iter::repeat_n(code, length));
-            keys = self.ids.table(sequences.collect());
+            keys = self.id_of_each_row();
         }
         if let (Some(name), Some(style), Some(times)) =
             (&self.reading.time, &self.reading.time_style, &self.times)
@@ -111,6 +107,14 @@ impl Series<'_> {
         table.account(&self.intake)
     }
 
+    fn id_of_each_row(&self) -> Table {
+        let lengths = self.bounds.windows(2).map(|pair| pair[1] - pair[0]);
+        let sequences = lengths
+            .zip(0..)
+            .flat_map(|(length, code)| std::iter::repeat_n(code, length));
+        self.ids.table(sequences.collect())
+    }
+
     /// The measured columns, of which those at the given positions hold codes of the given symbols.
     pub fn measurements(&self, symbols: &[(usize, &[String])]) -> Measurements {
         let add = |table: Table, (column, name): (usize, &String)| {
@@ -124,9 +128,15 @@ impl Series<'_> {
                 None => table.numbers(name, cells.collect()),
             }
         };
+        // The results of an array have no ids, as its caller knows where the sequences lie.
+        let ids = if self.places.is_empty() {
+            self.id_of_each_row()
+        } else {
+            Table::new()
+        };
         let columns = self.reading.columns.iter().enumerate();
         Measurements {
-            table: self.per_row(columns.fold(Table::new(), add)),
+            table: self.per_row(columns.fold(ids, add)),
             reading: self.reading.clone(),
         }
     }

@@ -139,7 +139,7 @@ impl Table {
     }
 
     /// These columns, then those of `other`. A name that is taken gains `_2`.
-    pub(crate) fn beside(mut self, other: Self) -> Self {
+    pub fn beside(mut self, other: Self) -> Self {
         if self.columns.is_empty() && self.notes.is_empty() && self.warnings.is_empty() {
             return other;
         }

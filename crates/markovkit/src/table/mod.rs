@@ -125,6 +125,24 @@ impl Table {
         Ok((0..self.rows).map(|row| printer.text(row)).collect())
     }
 
+    /// A column as each row's position in a list of texts, which is negative for "no value".
+    pub fn to_codes(&self, name: &str) -> Result<(ScalarBuffer<i32>, Vec<String>)> {
+        if let Column::Coded { codes, values } = self.column(name)? {
+            let values = Self::new().arrow(name, values.clone());
+            return Ok((codes.clone(), values.to_strings(name)?));
+        }
+        let mut texts = crate::labels::Interner::default();
+        let code = |text: &String| {
+            if text.is_empty() {
+                -1
+            } else {
+                texts.intern(text) as i32
+            }
+        };
+        let codes = self.to_strings(name)?.iter().map(code).collect();
+        Ok((codes, texts.labels().map(String::from).collect()))
+    }
+
     /// The array view called `name`, such as `probabilities`, if this table has it.
     pub fn view(&self, name: &str) -> Option<&View> {
         self.views
