@@ -33,6 +33,15 @@ pub fn checkpoint() -> Result<()> {
     }
 }
 
+/// A [`checkpoint`] at one `step` in many, for a loop whose steps take under a microsecond.
+#[inline]
+pub fn checkpoint_at(step: usize) -> Result<()> {
+    match step % (1 << 14) {
+        0 => checkpoint(),
+        _ => Ok(()),
+    }
+}
+
 /// Tells the monitor, if there is one, how far the job has come.
 pub fn progress(stage: &'static str, done: u64, total: Option<u64>) {
     if let Some(monitor) = current() {

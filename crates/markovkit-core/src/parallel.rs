@@ -3,6 +3,7 @@
 //! All threading goes through here, because rayon's global pool does not survive `fork` and does
 //! not carry a job's [`Monitor`](crate::job::Monitor). `RAYON_NUM_THREADS` sets the pool's size.
 
+use std::cmp::Ordering;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -112,6 +113,37 @@ pub fn join<A: Send, B: Send>(
     install(pool, || {
         rayon::join(|| job::under(one, first), || job::under(other, second))
     })
+}
+
+/// A stable sort on all cores, which an interruption can stop.
+pub fn sort_by<T: Send>(
+    items: &mut [T],
+    order: impl Fn(&T, &T) -> Ordering + Sync,
+) -> Result<(), Error> {
+    // The standard sort finds the two runs of the round before, and merely merges them.
+    for doublings in 16..=items.len().next_power_of_two().ilog2().max(16) {
+        map(items.chunks_mut(1 << doublings), |part| {
+            part.sort_by(&order);
+            Ok::<_, Error>(())
+        })?;
+    }
+    Ok(())
+}
+
+/// Runs a library's `work`, which has no checkpoints, on a thread of its own. An interruption
+/// leaves it to finish there.
+pub fn detached<R: Send + 'static>(work: impl FnOnce() -> R + Send + 'static) -> Result<R, Error> {
+    if pool().is_none() {
+        return Ok(work());
+    }
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || drop(sender.send(work())));
+    loop {
+        match receiver.recv_timeout(POLL) {
+            Err(RecvTimeoutError::Timeout) => job::checkpoint()?,
+            received => return Ok(received.expect("the work does not panic")),
+        }
+    }
 }
 
 /// Streams `source` through `transform` on all cores, and hands the results to `consume` one at
