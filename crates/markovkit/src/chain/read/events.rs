@@ -5,16 +5,13 @@ use markovkit_io::{Batch, Labels, NO_LABEL, NO_TIME, Times, is_missing};
 
 use super::event::{Events, Key};
 use super::follow::{Crediting, Follower, Keeping};
-use super::router::Router;
+use super::router::{MOST_OPEN, Router};
 use super::select::from_plain;
 use super::sink::Sink;
 use super::spill::{RUN, Spill};
 use super::{Layout, Losses, Pass, Read, access_log, amounts};
 use crate::data::Intake;
 use crate::{Error, Result};
-
-/// The bytes that open sessions may take before visitors are handled a partition at a time.
-const MOST_OPEN: usize = 400 << 20;
 
 /// Whether an id is empty or says that it is unknown: such rows must not become one giant visitor.
 #[inline]

@@ -6,6 +6,10 @@ use super::event::{Event, Events, Key};
 use super::follow::Follower;
 use super::select::Gap;
 
+/// The bytes that open sessions may take before visitors are handled a partition at a time.
+pub(super) const MOST_OPEN: usize = 400 << 20;
+/// From this many slots, addresses are reserved for all that there may be, which takes no memory.
+const MANY_SLOTS: usize = 1 << 17;
 /// How many events ahead a visitor is fetched from memory.
 const LOOK_AHEAD: usize = 32;
 /// Events between two checks for room.
@@ -43,7 +47,10 @@ pub(crate) struct Router<F: Follower> {
     follower: F,
     gap: Gap,
     collapse_repeats: bool,
+    /// The last is always vacant, so that no search runs off the end.
     slots: Vec<Visitor<F::Open>>,
+    /// The slots in which a search may begin.
+    homes: usize,
     taken: usize,
     /// The visitors whose sessions have all been closed.
     pub visitors: u64,
@@ -58,6 +65,7 @@ impl<F: Follower> Router<F> {
             gap,
             collapse_repeats,
             slots: Vec::new(),
+            homes: 0,
             taken: 0,
             visitors: 0,
             repeats: 0,
@@ -78,43 +86,57 @@ impl<F: Follower> Router<F> {
 
     #[inline]
     fn home(&self, key: Key) -> usize {
-        ((u128::from(key.0[0]) * self.slots.len() as u128) >> 64) as usize
+        ((u128::from(key.0[0]) * self.homes as u128) >> 64) as usize
     }
 
     /// The slot of `key`, or the vacant one that it would take.
     #[inline]
     fn find(&self, key: Key) -> usize {
-        let next = |place: usize| {
-            if place + 1 == self.slots.len() {
-                0
-            } else {
-                place + 1
-            }
-        };
         let is_other =
             |place: usize| (self.slots[place].key != key) & (self.slots[place].state != NO_LABEL);
         // The first step is taken too often, and too rarely, for a branch to predict.
         let home = self.home(key);
-        let mut place = std::hint::select_unpredictable(is_other(home), next(home), home);
+        let mut place = std::hint::select_unpredictable(is_other(home), home + 1, home);
         while is_other(place) {
-            place = next(place);
+            place += 1;
         }
         place
     }
 
-    /// Keeps a third of the slots vacant, whatever the next events bring.
+    /// Puts a visitor in the vacant slot that [`Self::find`] gave.
+    #[inline]
+    fn put(&mut self, place: usize, visitor: Visitor<F::Open>) {
+        self.slots[place] = visitor;
+        if place + 1 == self.slots.len() {
+            self.slots.push(Self::vacant());
+        }
+    }
+
+    /// Keeps a third of the slots vacant, whatever the next events bring. The array grows where it
+    /// lies, as a second one beside it would set the peak of memory.
     fn make_room(&mut self) {
-        let needed = (self.taken + STRETCH) * 3 / 2;
-        if needed > self.slots.len() {
-            let slots = std::iter::repeat_with(Self::vacant)
-                .take(needed * 7 / 4)
-                .collect();
-            let visitors = std::mem::replace(&mut self.slots, slots).into_iter();
-            for visitor in visitors.filter(|visitor| visitor.state != NO_LABEL) {
-                let place = self.find(visitor.key);
-                self.slots[place] = visitor;
+        let (needed, length) = ((self.taken + STRETCH) * 3 / 2, self.slots.len());
+        if needed <= self.homes {
+            return;
+        }
+        self.homes = needed * 5 / 4;
+        if self.homes > MANY_SLOTS {
+            let most = MOST_OPEN / size_of::<Visitor<F::Open>>();
+            self.slots.reserve_exact(most.saturating_sub(length));
+        }
+        self.slots
+            .resize_with(length.max(self.homes + 2), Self::vacant);
+        // Homes only move up, so from the top down nearly all land among those already moved.
+        let mut later = Vec::new();
+        for place in (0..length).rev() {
+            let visitor = std::mem::replace(&mut self.slots[place], Self::vacant());
+            match visitor.state {
+                NO_LABEL => {}
+                _ if self.home(visitor.key) < place => later.push(visitor),
+                _ => self.put(self.find(visitor.key), visitor),
             }
         }
+        (later.into_iter()).for_each(|visitor| self.put(self.find(visitor.key), visitor));
     }
 
     /// Follows `events`, and says whether each came no earlier than its visitor's last.
@@ -126,7 +148,7 @@ impl<F: Follower> Router<F> {
             if let Some(&key) = events.visitors.get(index + LOOK_AHEAD) {
                 let home = self.home(key);
                 prefetch(&self.slots[home]);
-                prefetch(&self.slots[(home + 2).min(self.slots.len() - 1)]);
+                prefetch(&self.slots[home + 2]);
             }
             self.follow(&events.get(index))
         })
@@ -137,8 +159,26 @@ impl<F: Follower> Router<F> {
         let place = self.find(event.visitor);
         let visitor = &mut self.slots[place];
         if visitor.state == NO_LABEL {
-            (visitor.key, visitor.open) = (event.visitor, self.follower.begin(event));
+            let (
+                Event {
+                    visitor: key,
+                    time,
+                    state,
+                    ..
+                },
+                open,
+            ) = (*event, self.follower.begin(event));
+            self.put(
+                place,
+                Visitor {
+                    key,
+                    time,
+                    state,
+                    open,
+                },
+            );
             self.taken += 1;
+            return true;
         } else if event.time < visitor.time {
             return false;
         } else if self.gap.separates(visitor.time, event.time) {
