@@ -56,6 +56,11 @@ def test_hand_typed_rows_are_rescaled_or_refused_by_name():
             mk.Chain([[1, 0], row], ["a", "b"])
 
 
+def test_too_many_states_are_refused_before_any_memory_is_taken():
+    with pytest.raises(mk.ModelError, match="at most 50 million states"):
+        mk.Chain(sparse.coo_array((10**10, 10**10)))
+
+
 def test_pages_seen_only_first_or_last_are_in_the_tables_without_an_invented_row():
     chain = mk.Chain.fit([["first", "mid", "last"], ["alone"], ["first", "mid"]])
     states = frame(chain, "states")
@@ -121,6 +126,15 @@ def test_a_large_chain_attributes_to_its_busiest_states_and_says_so():
     assert "1,000 most visited of 1,199" in table.notes[0]
     assert (everything["removal_effect"] > 0).sum() == 1199
     assert np.allclose(table["removal_effect"], everything["removal_effect"][table["state"]])
+
+
+@pytest.mark.parametrize(
+    ("conversions", "nulls", "rate"),
+    [(2238, 7762, "22.4%"), (1, 1999, "0.0500%"), (2499, 1, "99.96%"), (3, 0, "100%")],
+)
+def test_the_summary_gives_the_conversion_rate_in_percent(conversions, nulls, rate):
+    paths = {"path": ["a > b"], "conversions": [conversions], "nulls": [nulls]}
+    assert f"a conversion rate of {rate} (" in " ".join(str(mk.Chain.fit(paths)).split())
 
 
 def test_what_if_gives_the_rate_of_data_in_which_it_happened():

@@ -13,6 +13,8 @@ pub(crate) struct Interner {
     ends: Vec<usize>,
     table: HashTable<u32>,
     hasher: RandomState,
+    /// The first labels, which are their own codes and need no place in the table.
+    numbers: usize,
 }
 
 impl Interner {
@@ -23,6 +25,27 @@ impl Interner {
             table: HashTable::with_capacity(labels),
             ..Self::default()
         }
+    }
+
+    /// The labels 0, 1, 2... below `count`.
+    pub fn numbered(count: usize) -> Self {
+        let (mut text, mut digits) = (String::new(), itoa::Buffer::new());
+        let end = |number| {
+            text.push_str(digits.format(number));
+            text.len()
+        };
+        let ends = (0..count).map(end).collect();
+        Self {
+            text,
+            ends,
+            numbers: count,
+            ..Self::default()
+        }
+    }
+
+    /// The length of all labels together.
+    pub fn bytes(&self) -> usize {
+        self.text.len()
     }
 
     pub fn len(&self) -> usize {
@@ -40,6 +63,13 @@ impl Interner {
 
     #[inline]
     pub fn find(&self, wanted: &str) -> Option<u32> {
+        if self.numbers > 0
+            && let Ok(code) = wanted.parse()
+            && (code as usize) < self.numbers
+            && self.label(code) == wanted
+        {
+            return Some(code);
+        }
         let hash = self.hasher.hash_one(wanted);
         self.table
             .find(hash, |&code| self.label(code) == wanted)
@@ -96,10 +126,8 @@ pub(crate) fn ranks(order: &[u32]) -> Vec<u32> {
 /// Orders labels as people do, with `page2` before `page10`. Only equal labels tie.
 pub(crate) fn natural(one: &str, other: &str) -> Ordering {
     /// Each other byte, and each run of digits as its length and digits without leading zeros.
-    fn pieces(label: &str) -> impl Iterator<Item = (u8, usize, &[u8])> {
-        let runs = label
-            .as_bytes()
-            .chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+    fn pieces(label: &[u8]) -> impl Iterator<Item = (u8, usize, &[u8])> {
+        let runs = label.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
         runs.map(|run| match run[0] {
             b'0'..=b'9' => {
                 let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
@@ -108,7 +136,16 @@ pub(crate) fn natural(one: &str, other: &str) -> Ordering {
             byte => (byte, 0, &run[..0]),
         })
     }
-    pieces(one).cmp(pieces(other)).then_with(|| one.cmp(other))
+    // Pages of one site share long beginnings, which are skipped up to their last digits.
+    let (one, other) = (one.as_bytes(), other.as_bytes());
+    let shared = one.iter().zip(other).take_while(|(a, b)| a == b).count();
+    let start = one[..shared]
+        .iter()
+        .rposition(|byte| !byte.is_ascii_digit())
+        .map_or(0, |last| last + 1);
+    pieces(&one[start..])
+        .cmp(pieces(&other[start..]))
+        .then_with(|| one.cmp(other))
 }
 
 #[cfg(test)]

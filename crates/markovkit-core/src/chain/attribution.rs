@@ -34,7 +34,7 @@ impl Chain {
 
     /// Shares all conversions and their value among `states`, none of which is a goal.
     pub fn attribution(&self, states: &[u32]) -> Result<Vec<Attribution>> {
-        let walk = self.journey();
+        let walk = self.journey()?;
         let system = walk.system()?;
         let chances = chances(&walk, &system, &self.conversion_rewards())?;
         let values = if self.counts.touches().is_empty() {

@@ -60,7 +60,8 @@ pub fn compare(first: &Sparse, second: &Sparse) -> Result<Vec<Difference>> {
     })?;
     let size = |one: &Difference| (one.probabilities[1] - one.probabilities[0]).abs();
     let mut differences = batches.concat();
-    differences.sort_by_key(|one| (one.p_adjusted > SIGNIFICANT, !size(one).to_bits()));
+    let rank = |one: &Difference| (one.p_adjusted > SIGNIFICANT, !size(one).to_bits());
+    parallel::sort_by(&mut differences, |one, other| rank(one).cmp(&rank(other)))?;
     Ok(differences)
 }
 

@@ -3,7 +3,10 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use super::{Sparse, Tally};
+use super::Sparse;
+use super::histories::sorted_ends;
+use super::sparse::Unsorted;
+use crate::{Result, job};
 
 /// The most states that a chain may remember.
 pub const MAX_ORDER: usize = 16;
@@ -47,6 +50,14 @@ pub struct Ending {
     pub conversions: f64,
     /// The value of the conversions that this was the last touch of.
     pub value: f64,
+}
+
+impl Ending {
+    pub(super) fn add(&mut self, other: &Self) {
+        self.exits += other.exits;
+        self.conversions += other.conversions;
+        self.value += other.value;
+    }
 }
 
 /// Entries, moves and endings, by history: the last `order` states, or all if there were fewer.
@@ -188,14 +199,42 @@ impl Counts {
     }
 
     /// The counts that a lower `order` would have given on the same data.
-    pub fn shortened(&self, order: usize) -> Cow<'_, Self> {
-        if order >= self.order {
-            return Cow::Borrowed(self);
+    pub fn shortened(&self, order: usize) -> Result<Cow<'_, Self>> {
+        Ok(match order < self.order {
+            true => Cow::Owned(self.shorten(order)?.0),
+            false => Cow::Borrowed(self),
+        })
+    }
+
+    /// The counts of a lower `order`, and the history that each of these becomes there.
+    pub(super) fn shorten(&self, order: usize) -> Result<(Self, Vec<u32>)> {
+        let (histories, shorter) = match order {
+            1 => (
+                (0..self.states() as u32).collect(),
+                (0..self.histories())
+                    .map(|history| self.last_state(history))
+                    .collect(),
+            ),
+            _ => sorted_ends(&self.histories, self.order, order, self.states())?,
+        };
+        let rows = histories.len() / order;
+        let lengths = (0..self.histories()).map(|history| self.moves.span(history).len());
+        let mut moves = Unsorted::new(rows, shorter.iter().copied().zip(lengths));
+        let mut endings = vec![Ending::default(); rows];
+        for (history, &row) in shorter.iter().enumerate() {
+            job::checkpoint_at(history)?;
+            moves.add(row, self.moves.row(history));
+            endings[row as usize].add(&self.endings[history]);
         }
-        let same: Vec<u32> = (0..self.states() as u32).collect();
-        let mut tally = Tally::new(order);
-        tally.absorb(self, &same);
-        Cow::Owned(tally.finish(&same))
+        let counts = Self {
+            order,
+            histories,
+            entries: self.entries.clone(),
+            moves: moves.finish()?,
+            endings,
+            touches: self.touches.clone(),
+        };
+        Ok((counts, shorter))
     }
 
     /// The log-likelihood of the moves under their own maximum-likelihood rates.

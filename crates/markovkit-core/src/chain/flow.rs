@@ -22,7 +22,7 @@ pub type Flows = BTreeMap<(Stop, Stop), f64>;
 impl Chain {
     /// The flows out of each of the first `steps` steps, between each one's `top` likeliest states.
     pub fn flow(&self, steps: usize, top: usize) -> Result<Vec<Flows>> {
-        let walk = self.journey();
+        let walk = self.journey()?;
         let stops = |shares: &[f64]| {
             let by_state = self.counts.by_state(|node| shares[node]);
             let mut likeliest =
@@ -41,6 +41,7 @@ impl Chain {
             occupied().for_each(|node| walk.moves.spread(node, shares[node], &mut next));
             let (here, there, mut flows) = (stops(&shares), stops(&next), Flows::new());
             for node in occupied() {
+                job::checkpoint_at(node)?;
                 let moves = walk
                     .moves
                     .row(node)

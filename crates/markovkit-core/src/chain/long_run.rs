@@ -35,15 +35,14 @@ impl Chain {
     /// Each state's long-run share of time, from the entry distribution. A state that was never
     /// left starts again from there.
     pub fn stationary(&self) -> Result<Vec<f64>> {
-        let mut walk = Memory::new(self).onward();
+        let mut walk = Memory::new(self)?.onward()?;
         let nodes = walk.state.len();
         if walk.leak.iter().any(|&leak| leak > 0.0) {
             // Restarts pass through one more node, as a row for each would fill the matrix.
-            let mut moves = Sparse::with_capacity(walk.moves.stored() + 2 * nodes);
-            for (node, &leak) in walk.leak.iter().enumerate() {
-                moves.push_row(walk.moves.row(node).chain([(nodes as u32, leak)]));
-            }
-            moves.push_row((0..).zip(walk.start.iter().copied()));
+            let moves = Sparse::from_rows(nodes + 1, |node, cells| match walk.leak.get(node) {
+                Some(&leak) => cells.extend(walk.moves.row(node).chain([(nodes as u32, leak)])),
+                None => cells.extend((0..).zip(walk.start.iter().copied())),
+            })?;
             walk.moves = std::borrow::Cow::Owned(moves);
             walk.start.push(0.0);
         }
@@ -64,16 +63,16 @@ impl Chain {
     }
 
     /// The classes of the states, in the order of their first members.
-    pub fn classes(&self) -> Vec<Class> {
-        let chain = self.first_order();
-        let moves = Memory::new(&chain).onward().moves;
-        classes(&moves, &Components::new(&moves))
+    pub fn classes(&self) -> Result<Vec<Class>> {
+        let chain = self.first_order()?;
+        let moves = Memory::new(&chain)?.onward()?.moves;
+        Ok(classes(&moves, &Components::new(&moves)?))
     }
 
     /// Each state's chance of ending in each closed class, going by moves of order 1.
     pub fn absorption(&self) -> Result<Absorption> {
-        let chain = self.first_order();
-        let walk = Memory::new(&chain).onward();
+        let chain = self.first_order()?;
+        let walk = Memory::new(&chain)?.onward()?;
         let states = walk.state.len();
         // Without a leak, a state that was never left is a closed class like any other.
         let no_leak = vec![0.0; states];

@@ -6,20 +6,29 @@ use super::histories::{extended, pad};
 use super::model::Walk;
 use super::solve::normalised;
 use super::{Chain, Counts, MAX_ORDER, Sparse};
+use crate::Result;
 
 pub(super) struct Memory<'a> {
     chain: &'a Chain,
     /// The counts of order 1, 2, and so on. Their histories, end to end, are the nodes.
     pub levels: Vec<Cow<'a, Counts>>,
+    /// For each level but the first, what its histories become in the level below.
+    pub shorter: Vec<Vec<u32>>,
 }
 
 impl<'a> Memory<'a> {
-    pub fn new(chain: &'a Chain) -> Self {
-        let mut levels = vec![Cow::Borrowed(&chain.counts)];
+    pub fn new(chain: &'a Chain) -> Result<Self> {
+        let (mut levels, mut shorter) = (vec![Cow::Borrowed(&chain.counts)], Vec::new());
         for order in (1..chain.counts.order()).rev() {
-            levels.insert(0, Cow::Owned(levels[0].shortened(order).into_owned()));
+            let (counts, histories) = levels[0].shorten(order)?;
+            levels.insert(0, Cow::Owned(counts));
+            shorter.insert(0, histories);
         }
-        Self { chain, levels }
+        Ok(Self {
+            chain,
+            levels,
+            shorter,
+        })
     }
 
     /// The node of the longest end of `recent` that was ever left, or else of its last state.
@@ -39,54 +48,62 @@ impl<'a> Memory<'a> {
     }
 
     /// The walk that goes on for as long as it has anywhere to go.
-    pub fn onward(&self) -> Walk<'a> {
+    pub fn onward(&self) -> Result<Walk<'a>> {
         let Chain { counts, rules } = self.chain;
-        if rules.rates_only && rules.absorbing.is_empty() {
-            let is_dead_end = |state| f64::from(counts.moves().span(state).is_empty());
-            return Walk {
-                moves: Cow::Borrowed(counts.moves()),
-                leak: (0..counts.states()).map(is_dead_end).collect(),
-                start: normalised(counts.entries().to_vec()),
-                state: (0..counts.states() as u32).collect(),
-            };
-        }
-        let stored = self.levels.iter().map(|counts| counts.moves().stored());
-        let mut moves = Sparse::with_capacity(stored.sum());
-        let (mut leak, mut state, mut row) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut state, mut leak) = (Vec::new(), Vec::new());
         for counts in &self.levels {
-            for history in 0..counts.histories() {
-                let (last, total) = (counts.last_state(history), counts.moves().total(history));
-                let is_absorbing = self.chain.is_absorbing(last);
-
-                if is_absorbing {
-                    moves.push_row([(last, 1.0)]);
-                } else if self.levels.len() == 1 {
-                    moves.push_divided(counts.moves(), history, total);
-                } else {
-                    row.extend(counts.moves().row(history).map(|(to, count)| {
-                        let recent = extended(counts.padded(history), to);
-                        let known = (counts.order() + 1).min(MAX_ORDER);
-                        (
-                            self.node(&recent[MAX_ORDER - known..]) as u32,
-                            count / total,
-                        )
-                    }));
-                    row.sort_unstable_by_key(|cell| cell.0);
-                    moves.push_row(row.drain(..));
-                }
-                leak.push(f64::from(total == 0.0 && !is_absorbing));
-                state.push(last);
+            let histories = 0..counts.histories();
+            let is_dead_end = |history| {
+                counts.moves().span(history).is_empty()
+                    && !self.chain.is_absorbing(counts.last_state(history))
+            };
+            state.extend(histories.clone().map(|history| counts.last_state(history)));
+            leak.extend(histories.map(|history| f64::from(is_dead_end(history))));
+        }
+        let mut start = counts.entries().to_vec();
+        if counts.order() > 1 {
+            start = vec![0.0; state.len()];
+            for (first, &entries) in (0..).zip(counts.entries()).filter(|entry| *entry.1 > 0.0) {
+                start[self.node(&pad(&[first]))] = entries;
             }
         }
-        let mut start = vec![0.0; state.len()];
-        for (first, &entries) in (0..).zip(self.chain.counts.entries()) {
-            start[self.node(&pad(&[first]))] = entries;
-        }
-        Walk {
-            moves: Cow::Owned(moves),
+        let moves = if counts.order() > 1 || !rules.absorbing.is_empty() {
+            Cow::Owned(Sparse::from_rows(state.len(), |node, cells| {
+                self.list_moves(node, cells)
+            })?)
+        } else if rules.rates_only {
+            Cow::Borrowed(counts.moves())
+        } else {
+            let totals = Vec::from_iter((0..state.len()).map(|node| counts.moves().total(node)));
+            Cow::Owned(counts.moves().divided(&totals))
+        };
+        Ok(Walk {
+            moves,
             leak,
             start: normalised(start),
             state,
+        })
+    }
+
+    /// Adds the nodes that follow `node` to `cells`, each with its chance.
+    fn list_moves(&self, node: usize, cells: &mut Vec<(u32, f64)>) {
+        let (mut level, mut history) = (0, node);
+        while history >= self.levels[level].histories() {
+            history -= self.levels[level].histories();
+            level += 1;
         }
+        let counts = &self.levels[level];
+        let (last, total) = (counts.last_state(history), counts.moves().total(history));
+        if self.chain.is_absorbing(last) {
+            return cells.push((last, 1.0));
+        }
+        let known = (counts.order() + 1).min(MAX_ORDER);
+        cells.extend(counts.moves().row(history).map(|(to, count)| {
+            let recent = extended(counts.padded(history), to);
+            (
+                self.node(&recent[MAX_ORDER - known..]) as u32,
+                count / total,
+            )
+        }));
     }
 }

@@ -46,21 +46,12 @@ impl Walk<'_> {
 
     /// The same walk, but that it stops on reaching any of `states`, which ascend.
     pub fn stopped_at(&self, states: &[u32]) -> Self {
-        let (mut moves, mut leak) = (
-            Sparse::with_capacity(self.moves.stored()),
-            self.leak.clone(),
-        );
-        for (node, state) in self.state.iter().enumerate() {
-            if states.binary_search(state).is_ok() {
-                leak[node] = 1.0;
-                moves.push_row([]);
-            } else {
-                moves.push_divided(&self.moves, node, 1.0);
-            }
-        }
+        let goes_on = |state| f64::from(states.binary_search(state).is_err());
+        let divisors = Vec::from_iter(self.state.iter().map(goes_on));
+        let leak = |(&leak, &divisor): (&f64, &f64)| if divisor == 0.0 { 1.0 } else { leak };
         Self {
-            moves: Cow::Owned(moves),
-            leak,
+            moves: Cow::Owned(self.moves.divided(&divisors)),
+            leak: self.leak.iter().zip(&divisors).map(leak).collect(),
             start: self.start.clone(),
             state: self.state.clone(),
         }
@@ -97,14 +88,14 @@ impl Chain {
     }
 
     /// The chain of order 1 on the same data.
-    pub(super) fn first_order(&self) -> Cow<'_, Self> {
-        match self.counts.shortened(1) {
+    pub(super) fn first_order(&self) -> Result<Cow<'_, Self>> {
+        Ok(match self.counts.shortened(1)? {
             Cow::Borrowed(_) => Cow::Borrowed(self),
             Cow::Owned(counts) => Cow::Owned(Self {
                 counts,
                 rules: self.rules.clone(),
             }),
-        }
+        })
     }
 
     /// The history that ends `padded`, which counting has seen to exist.
@@ -115,50 +106,58 @@ impl Chain {
 
     /// The walk that ends as sequences do: by leaving, at a goal, or with nowhere to go. Its nodes
     /// are the counts' histories.
-    pub(super) fn journey(&self) -> Walk<'static> {
+    pub(super) fn journey(&self) -> Result<Walk<'static>> {
         self.journey_until(&[])
     }
 
     /// The same, but that it also ends at `stops`, which ascend.
-    pub(super) fn journey_until(&self, stops: &[u32]) -> Walk<'static> {
+    pub(super) fn journey_until(&self, stops: &[u32]) -> Result<Walk<'static>> {
         let counts = &self.counts;
         let state = Vec::from_iter((0..counts.histories()).map(|node| counts.last_state(node)));
-        let mut moves = Sparse::with_capacity(counts.moves().stored());
-        let add_row = |node: usize| {
-            let total = self.outcomes(node);
-            let is_stop = stops.binary_search(&state[node]).is_ok();
-            if total == 0.0
-                || is_stop
-                || self.is_goal(state[node])
-                || self.is_absorbing(state[node])
+        // Zero where the walk stops.
+        let outcomes = |(node, &state): (usize, &u32)| {
+            if stops.binary_search(&state).is_ok()
+                || self.is_goal(state)
+                || self.is_absorbing(state)
             {
-                moves.push_row([]);
-                return 1.0;
-            }
-            if counts.order() == 1 {
-                moves.push_divided(counts.moves(), node, total);
+                0.0
+            } else if self.rules.rates_only {
+                f64::from(!counts.moves().span(node).is_empty())
             } else {
-                let next = |to| self.node(&extended(counts.padded(node), to)) as u32;
-                moves.push_row(
-                    counts
-                        .moves()
-                        .row(node)
-                        .map(|(to, count)| (next(to), count / total)),
-                );
+                self.outcomes(node)
             }
-            self.exits(node) / total
         };
-        let leak = (0..counts.histories()).map(add_row).collect();
+        let totals = Vec::from_iter(state.iter().enumerate().map(outcomes));
+        let leak = |(node, &total): (usize, &f64)| match total {
+            0.0 => 1.0,
+            _ if self.rules.rates_only => 0.0,
+            _ => self.exits(node) / total,
+        };
+        let leak = totals.iter().enumerate().map(leak).collect();
+        if counts.order() == 1 {
+            let (moves, start) = (counts.moves().divided(&totals), counts.entries().to_vec());
+            return Ok(Walk {
+                moves: Cow::Owned(moves),
+                leak,
+                start: normalised(start),
+                state,
+            });
+        }
+        let moves = Sparse::from_rows(state.len(), |node, cells| {
+            let next = |to| self.node(&extended(counts.padded(node), to)) as u32;
+            let moves = counts.moves().row(node).filter(|_| totals[node] > 0.0);
+            cells.extend(moves.map(|(to, count)| (next(to), count / totals[node])));
+        })?;
         let mut start = vec![0.0; counts.histories()];
         for (first, &entries) in (0..).zip(counts.entries()).filter(|entry| *entry.1 > 0.0) {
             start[self.node(&extended(&[], first))] = entries;
         }
-        Walk {
+        Ok(Walk {
             moves: Cow::Owned(moves),
             leak,
             start: normalised(start),
             state,
-        }
+        })
     }
 
     /// Averages a figure of each history over the histories that end in each state, by visits.

@@ -6,6 +6,10 @@
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 
+use super::Sparse;
+use super::sparse::Unsorted;
+use crate::{Result, job};
+
 /// Rows beyond these are many and mostly short, and go into hash maps like weighted moves. Codes
 /// go by first appearance, so the busy rows are among the first.
 const LISTED_ROWS: usize = 1 << 16;
@@ -21,7 +25,7 @@ struct Row {
     /// Columns, each to be counted once.
     notes: Vec<u32>,
     /// Columns and their counts.
-    counts: Vec<(u32, u32)>,
+    counts: Box<[(u32, u32)]>,
 }
 
 /// A weight for each `(from, to)`.
@@ -31,6 +35,8 @@ pub(super) struct Pairs {
     rows: Vec<Row>,
     /// For each column, its place in the row that was added up last, if it has one there.
     places: Vec<u32>,
+    /// The row that is being added up, which then takes no more room than it needs.
+    sums: Vec<(u32, u32)>,
     maps: Vec<HashMap<u64, f64, FixedState>>,
 }
 
@@ -40,6 +46,7 @@ impl Pairs {
             fresh: Vec::new(),
             rows: Vec::new(),
             places: Vec::new(),
+            sums: Vec::new(),
             maps: vec![HashMap::default(); SHARDS],
         }
     }
@@ -58,11 +65,15 @@ impl Pairs {
     /// Adds whole counts to a row.
     pub fn add_row(&mut self, from: u32, counts: impl Iterator<Item = (u32, u64)>) {
         let is_new = (from as usize) < LISTED_ROWS && self.row(from).counts.is_empty();
+        self.sums.clear();
         for (to, count) in counts.filter(|cell| cell.1 > 0) {
             match is_new && count <= u64::from(u32::MAX / 2) {
-                true => self.rows[from as usize].counts.push((to, count as u32)),
+                true => self.sums.push((to, count as u32)),
                 false => self.add_to_map(from, to, count as f64),
             }
+        }
+        if is_new {
+            self.rows[from as usize].counts = self.sums[..].into();
         }
     }
 
@@ -97,7 +108,15 @@ impl Pairs {
     }
 
     fn add_up(&mut self, row: usize) {
-        let Row { notes, counts } = &mut self.rows[row];
+        let (
+            Row {
+                notes,
+                counts: kept,
+            },
+            counts,
+        ) = (&mut self.rows[row], &mut self.sums);
+        counts.clear();
+        counts.extend_from_slice(kept);
         let columns = notes.iter().chain(counts.iter().map(|cell| &cell.0));
         let last = columns.fold(0, |last, &column| column.max(last)) as usize;
         self.places.resize(self.places.len().max(last + 1), 0);
@@ -116,33 +135,79 @@ impl Pairs {
                 }
             }
         }
-        if most > u32::MAX / 2 {
+        if most <= u32::MAX / 2 {
+            *kept = counts[..].into();
+        } else {
+            *kept = Box::default();
             for (column, count) in std::mem::take(counts) {
                 self.add_to_map(row as u32, column, count.into());
             }
         }
     }
 
-    /// Adds up all notes, so that [`Self::cells`] has fewer repeats.
-    pub fn settle(&mut self) {
-        self.deal();
-        for row in 0..self.rows.len() {
-            self.add_up(row);
-            self.rows[row].notes = Vec::new();
+    /// Marks the columns that have a move, and `with_rows` the rows too.
+    pub fn mark(&self, marks: &mut [bool], with_rows: bool) {
+        for (from, Row { notes, counts }) in self.rows.iter().enumerate() {
+            notes.iter().for_each(|&to| marks[to as usize] = true);
+            counts.iter().for_each(|&(to, _)| marks[to as usize] = true);
+            if with_rows && notes.len() + counts.len() > 0 {
+                marks[from] = true;
+            }
+        }
+        let mapped = self
+            .maps
+            .iter()
+            .flat_map(HashMap::keys)
+            .map(|&pair| unpacked(pair));
+        for (from, to) in mapped.chain(self.fresh.iter().copied()) {
+            marks[to as usize] = true;
+            marks[if with_rows { from } else { to } as usize] = true;
         }
     }
 
-    /// The pairs with their weights, in no useful order. A pair may come several times.
-    pub fn cells(&self) -> impl Iterator<Item = (u32, u32, f64)> + Clone + '_ {
-        let listed = (0..).zip(&self.rows).flat_map(|(from, row)| {
-            let counts = row.counts.iter().copied();
-            let all = counts.chain(row.notes.iter().map(|&to| (to, 1)));
-            all.map(move |(to, count)| (from, to, count.into()))
-        });
-        let listed = listed.chain(self.fresh.iter().map(|&(from, to)| (from, to, 1.0)));
-        let mapped = self.maps.iter().flat_map(HashMap::iter);
-        listed.chain(mapped.map(|(&pair, &weight)| ((pair >> 32) as u32, pair as u32, weight)))
+    /// The matrix of `size` rows, with each row and column renumbered.
+    pub fn into_matrix(mut self, size: usize, rows: &[u32], columns: &[u32]) -> Result<Sparse> {
+        self.deal();
+        for row in 0..self.rows.len() {
+            if !self.rows[row].notes.is_empty() {
+                self.add_up(row);
+            }
+            self.rows[row].notes = Vec::new();
+        }
+        let listed = rows
+            .iter()
+            .zip(self.rows)
+            .filter(|(_, row)| !row.counts.is_empty());
+        let listed = Vec::from_iter(listed.map(|(&number, row)| (number, row.counts)));
+        let mapped = self.maps.iter().flat_map(HashMap::keys);
+        let lengths = mapped.map(|&pair| (rows[unpacked(pair).0 as usize], 1));
+        let mut matrix = Unsorted::new(
+            size,
+            lengths.chain(listed.iter().map(|row| (row.0, row.1.len()))),
+        );
+        for (row, counts) in listed {
+            matrix.add(
+                row,
+                counts
+                    .iter()
+                    .map(|&(to, count)| (columns[to as usize], count.into())),
+            );
+        }
+        for map in self.maps {
+            job::checkpoint()?;
+            for ((from, to), weight) in map
+                .into_iter()
+                .map(|(pair, weight)| (unpacked(pair), weight))
+            {
+                matrix.add(rows[from as usize], [(columns[to as usize], weight)]);
+            }
+        }
+        matrix.finish()
     }
+}
+
+fn unpacked(pair: u64) -> (u32, u32) {
+    ((pair >> 32) as u32, pair as u32)
 }
 
 #[cfg(test)]
@@ -157,6 +222,11 @@ mod tests {
         let mut totals = BTreeMap::new();
         cells.for_each(|(from, to, weight)| *totals.entry((from, to)).or_default() += weight);
         totals
+    }
+
+    fn counted(pairs: Pairs) -> BTreeMap<(u32, u32), f64> {
+        let same = Vec::from_iter(0..=70_000);
+        totals(pairs.into_matrix(same.len(), &same, &same).unwrap().cells())
     }
 
     #[test]
@@ -175,19 +245,14 @@ mod tests {
         moves
             .iter()
             .for_each(|&(from, to, weight)| pairs.add(from, to, weight));
-        assert_eq!(totals(pairs.cells()), totals(moves.iter().copied()));
-        pairs.settle();
-        assert_eq!(totals(pairs.cells()), totals(moves.into_iter()));
+        assert_eq!(counted(pairs), totals(moves.into_iter()));
     }
 
     #[test]
     fn a_count_moves_to_a_map_before_it_can_overflow() {
         let mut pairs = Pairs::new();
-        pairs.add(0, 0, 1.0);
-        pairs.settle();
-        pairs.rows[0].counts[0].1 = u32::MAX - 1000;
+        pairs.row(0).counts = [(0, u32::MAX - 1000)].into();
         (0..2000).for_each(|_| pairs.add(0, 0, 1.0));
-        pairs.settle();
-        assert_eq!(totals(pairs.cells())[&(0, 0)], f64::from(u32::MAX) + 1000.0);
+        assert_eq!(counted(pairs)[&(0, 0)], f64::from(u32::MAX) + 1000.0);
     }
 }

@@ -58,15 +58,15 @@ impl Tray {
 
 impl<'a> Predictor<'a> {
     /// Prepares to predict with `chain`.
-    pub fn new(chain: &'a Chain) -> Self {
-        let memory = Memory::new(chain);
-        let walk = memory.onward();
-        Self {
+    pub fn new(chain: &'a Chain) -> Result<Self> {
+        let memory = Memory::new(chain)?;
+        let walk = memory.onward()?;
+        Ok(Self {
             nodes: Tray::new(walk.state.len()),
             states: Tray::new(chain.counts.states()),
             memory,
             walk,
-        }
+        })
     }
 
     /// Gives `report` the possible states of each of the next `steps` steps with their chances,

@@ -32,7 +32,7 @@ impl Chain {
     /// Each state's prospects of converting. A conversion that is no state counts as one move.
     pub fn conversion(&self) -> Result<Reach> {
         self.reach(
-            &self.journey(),
+            &self.journey()?,
             &self.conversion_rewards(),
             &self.rules.goals,
         )
@@ -40,14 +40,14 @@ impl Chain {
 
     /// Each state's prospects of reaching any of `targets`, which ascend.
     pub fn hitting(&self, targets: &[u32]) -> Result<Reach> {
-        let walk = self.journey_until(targets);
+        let walk = self.journey_until(targets)?;
         self.reach(&walk, &marks(&walk, targets), targets)
     }
 
     /// Each state's expected moves to any of `targets` if the sequence goes on, among sequences
     /// that get there: the mean first-passage times.
     pub fn passage_steps(&self, targets: &[u32]) -> Result<Vec<f64>> {
-        let walk = Memory::new(self).onward().stopped_at(targets);
+        let walk = Memory::new(self)?.onward()?.stopped_at(targets);
         let (chances, moves) = chances_and_moves(&walk, &marks(&walk, targets), targets)?;
         // The first nodes are the states themselves, with nothing known of what came before.
         let steps = moves
@@ -59,7 +59,7 @@ impl Chain {
 
     /// Each state's expected moves until its sequence ends; infinite if it may never end.
     pub fn remaining_steps(&self) -> Result<Vec<f64>> {
-        let walk = self.journey();
+        let walk = self.journey()?;
         let system = walk.system()?;
         let moving = (0..walk.state.len()).map(|node| walk.moves.total(node));
         let mut steps = system.expected(&Vec::from_iter(moving))?;

@@ -31,7 +31,7 @@ struct Prefix {
 impl Chain {
     /// The `count` most probable routes, of all or of those that convert.
     pub fn routes(&self, count: usize, converting: bool) -> Result<Vec<Route>> {
-        let walk = self.journey();
+        let walk = self.journey()?;
         let stops = if converting {
             self.conversion_rewards()
         } else {

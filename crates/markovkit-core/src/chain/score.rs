@@ -8,6 +8,7 @@
 use super::histories::pad;
 use super::memory::Memory;
 use super::{Chain, MAX_ORDER};
+use crate::Result;
 
 /// How well a chain explains one sequence.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -56,8 +57,8 @@ pub struct Scorer<'a> {
 
 impl<'a> Scorer<'a> {
     /// Prepares to score with `chain`.
-    pub fn new(chain: &'a Chain) -> Self {
-        let memory = Memory::new(chain);
+    pub fn new(chain: &'a Chain) -> Result<Self> {
+        let memory = Memory::new(chain)?;
         let followers = memory.levels.iter().map(|counts| {
             let rows = (0..counts.histories()).map(|history| counts.moves().values(history));
             rows.map(Followers::new).collect()
@@ -65,14 +66,14 @@ impl<'a> Scorer<'a> {
         let visits = chain
             .counts
             .by_state(|history| chain.counts.visits(history));
-        Self {
+        Ok(Self {
             chain,
             followers: followers.collect(),
             memory,
             all_visits: Followers::new(&visits),
             all_entries: Followers::new(chain.counts.entries()),
             visits,
-        }
+        })
     }
 
     /// A state's chance when nothing is known of what came before.

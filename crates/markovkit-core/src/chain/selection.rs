@@ -47,23 +47,19 @@ pub fn best_order(candidates: &[Candidate]) -> Option<usize> {
 impl Chain {
     /// Tries every order from `lowest` up to the chain's own.
     pub fn candidates(&self, lowest: usize) -> Result<Vec<Candidate>> {
-        let (scorer, counts) = (Scorer::new(self), &self.counts);
+        let (scorer, counts) = (Scorer::new(self)?, &self.counts);
         let orders = counts.order();
         let batches = parallel::map((0..counts.histories()).step_by(BATCH), |first| {
             let (mut sums, mut squares) = (vec![0.0; orders], vec![0.0; orders * orders]);
             let (mut contexts, mut logs) = (Vec::new(), vec![0.0; orders]);
             for history in first..counts.histories().min(first + BATCH) {
-                // One step before the start is a context of its own; two say no more than one.
-                let levels = scorer
-                    .memory
-                    .levels
-                    .iter()
-                    .take(counts.history(history).len() + 1);
-                let padded = counts.padded(history);
                 contexts.clear();
-                contexts.extend(
-                    levels.map_while(|level| level.find(&padded[orders - level.order()..])),
-                );
+                contexts.push(history);
+                for shorter in scorer.memory.shorter.iter().rev() {
+                    contexts.insert(0, shorter[contexts[0]] as usize);
+                }
+                // One step before the start is a context of its own; two say no more than one.
+                contexts.truncate(counts.history(history).len() + 1);
                 for (state, count) in counts.moves().row(history) {
                     let held_out = count.min(1.0);
                     let mut chance = scorer.frequency(state, held_out);
@@ -98,14 +94,14 @@ impl Chain {
                 .map(|batch| batch.1[level * orders + best])
                 .sum();
             let spread = squares - (sum(level) - sum(best)).powi(2) / moves;
-            Candidate {
+            Ok(Candidate {
                 order: level + 1,
                 held_out: sum(level),
                 std_error: spread.max(0.0).sqrt(),
                 log_likelihood: scorer.memory.levels[level].log_likelihood(),
                 parameters: scorer.memory.levels[level].parameters(),
-            }
+            })
         };
-        Ok(tried.map(candidate).collect())
+        parallel::map(tried, candidate)
     }
 }

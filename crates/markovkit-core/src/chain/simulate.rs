@@ -21,9 +21,9 @@ impl Chain {
     pub fn simulate(&self, steps: usize, sequences: usize, seed: u64) -> Result<Simulation> {
         let goes_on = self.rules.cut && !self.has_goal();
         let walk = if goes_on {
-            Memory::new(self).onward()
+            Memory::new(self)?.onward()?
         } else {
-            self.journey()
+            self.journey()?
         };
         // Each node's running totals end with its leak, so node `i` has `i` more before it.
         let mut totals = Vec::with_capacity(walk.moves.stored() + walk.leak.len());

@@ -1,9 +1,10 @@
 //! Counting sequences as they arrive.
 
 use super::counts::BEFORE_START;
-use super::histories::Histories;
+use super::histories::{Histories, sorted_ends};
 use super::pairs::Pairs;
-use super::{Counts, Credit, Ending, MAX_ORDER, Sparse, Touches};
+use super::{Counts, Credit, Ending, MAX_ORDER, Touches};
+use crate::{Result, job};
 
 /// Where an open sequence stands in its [`Tally`]: the number of its history.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -120,8 +121,8 @@ impl Tally {
         }
     }
 
-    /// Adds finished counts of this order or a higher one, whose state `i` is `codes[i]` here.
-    pub fn absorb(&mut self, counts: &Counts, codes: &[u32]) {
+    /// Adds finished counts of this order, whose state `i` is `codes[i]` here.
+    pub fn absorb(&mut self, counts: &Counts, codes: &[u32]) -> Result<()> {
         let code = |state: u32| codes[state as usize];
         for (&state, &entries) in codes.iter().zip(counts.entries()) {
             if entries > 0.0 {
@@ -130,16 +131,14 @@ impl Tally {
         }
         let mut recent = Vec::new();
         for (history, ending) in counts.endings().iter().enumerate() {
+            job::checkpoint_at(history)?;
             recent.clear();
             recent.extend(counts.history(history).iter().map(|&state| code(state)));
             let at = self.position(&recent);
             for (state, count) in counts.moves().row(history) {
                 self.advance(at, code(state), count);
             }
-            let own = self.ending(at);
-            own.exits += ending.exits;
-            own.conversions += ending.conversions;
-            own.value += ending.value;
+            self.ending(at).add(ending);
         }
         for (&state, touches) in codes.iter().zip(counts.touches()) {
             let own = self.touches(state);
@@ -147,57 +146,41 @@ impl Tally {
             own.last.add(touches.last, 1.0);
             own.linear.add(touches.linear, 1.0);
         }
+        Ok(())
     }
 
     /// Which of the first `codes` codes some sequence has visited.
     pub fn visited(&self, codes: usize) -> Vec<bool> {
         let mut visited = Vec::from_iter(self.entries.iter().map(|&entries| entries > 0.0));
         visited.resize(codes, false);
-        self.moves.cells().for_each(|(from, to, _)| {
-            // A table of moves may leave a state that nothing enters.
-            let left = if self.order == 1 { from } else { to };
-            (visited[left as usize], visited[to as usize]) = (true, true);
-        });
+        // A table of moves may leave a state that nothing enters.
+        self.moves.mark(&mut visited, self.order == 1);
         visited
     }
 
     /// The counts, with the state of code `i` renumbered to `ranks[i]`. The ranks of the codes in
     /// use run from zero without a gap; those of all others are `u32::MAX`.
-    pub fn finish(mut self, ranks: &[u32]) -> Counts {
-        self.moves.settle();
+    pub fn finish(self, ranks: &[u32]) -> Result<Counts> {
         let states = ranks.iter().filter(|&&rank| rank != u32::MAX).count();
         let (histories, numbers) = match self.order {
             1 => ((0..states as u32).collect(), ranks.to_vec()),
-            _ => self.sorted_histories(ranks),
+            order => {
+                let mut histories = self.histories.into_states();
+                let rank = |state: u32| *ranks.get(state as usize).unwrap_or(&BEFORE_START);
+                histories.iter_mut().for_each(|state| *state = rank(*state));
+                sorted_ends(&histories, order, order, states)?
+            }
         };
         let rows = histories.len() / self.order;
-        let renumber = |(from, to, count)| (numbers[from as usize], ranks[to as usize], count);
         let touched = if self.touches.is_empty() { 0 } else { states };
-        Counts {
+        Ok(Counts {
             order: self.order,
             entries: reordered(self.entries, ranks, states),
-            moves: Sparse::from_cells(rows, self.moves.cells().map(renumber)),
+            moves: self.moves.into_matrix(rows, &numbers, ranks)?,
             endings: reordered(self.endings, &numbers, rows),
             touches: reordered(self.touches, ranks, touched),
             histories,
-        }
-    }
-
-    /// The renumbered histories in order, and the place of each among them.
-    fn sorted_histories(&self, ranks: &[u32]) -> (Vec<u32>, Vec<u32>) {
-        let rank = |&state: &u32| *ranks.get(state as usize).unwrap_or(&BEFORE_START);
-        let all = 0..self.histories.len() as u32;
-        let renumbered =
-            (all.clone()).flat_map(|number| self.histories.get(number).iter().map(rank));
-        let renumbered: Vec<u32> = renumbered.collect();
-        let history = |number: &u32| &renumbered[*number as usize * self.order..][..self.order];
-        let mut sorted: Vec<u32> = all.collect();
-        sorted.sort_unstable_by_key(history);
-        let mut places = vec![0; sorted.len()];
-        (0..)
-            .zip(&sorted)
-            .for_each(|(place, &number)| places[number as usize] = place);
-        (sorted.iter().flat_map(history).copied().collect(), places)
+        })
     }
 }
 

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use super::reach::chances;
 use super::sparse::dot;
 use super::{Chain, Sparse};
-use crate::{Error, Result};
+use crate::{Error, Result, parallel};
 
 /// What one move means for the conversion rate.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -40,8 +40,8 @@ pub struct WhatIf {
 impl Chain {
     /// Every move's effect on the conversion rate, largest elasticity first.
     pub fn sensitivity(&self) -> Result<Vec<Sensitivity>> {
-        let chain = self.first_order();
-        let walk = chain.journey();
+        let chain = self.first_order()?;
+        let walk = chain.journey()?;
         let system = walk.system()?;
         let chances = chances(&walk, &system, &chain.conversion_rewards())?;
         let (visits, overall) = (system.visits(&walk.start)?, dot(&walk.start, &chances));
@@ -67,7 +67,9 @@ impl Chain {
             }
         };
         let mut moves = Vec::from_iter(walk.moves.cells().map(sensitivity));
-        moves.sort_by(|one, other| other.elasticity.abs().total_cmp(&one.elasticity.abs()));
+        parallel::sort_by(&mut moves, |one, other| {
+            other.elasticity.abs().total_cmp(&one.elasticity.abs())
+        })?;
         Ok(moves)
     }
 
@@ -78,8 +80,8 @@ impl Chain {
                 "no move leaves a goal or an absorbing state".into(),
             ));
         }
-        let chain = self.first_order();
-        let (mut walk, mut rewards) = (chain.journey(), chain.conversion_rewards());
+        let chain = self.first_order()?;
+        let (mut walk, mut rewards) = (chain.journey()?, chain.conversion_rewards());
         let before = dot(&walk.start, &chances(&walk, &walk.system()?, &rewards)?);
         let row = from as usize;
         let old_rate = walk.moves.get(row, to);

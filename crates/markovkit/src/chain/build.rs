@@ -5,8 +5,8 @@ use markovkit_core::probability::normalise;
 use markovkit_io::names::quoted;
 use serde::Deserialize;
 
-use super::Chain;
 use super::fit::codes;
+use super::{Chain, check_names, check_states};
 use crate::labels::Interner;
 use crate::options::one_or_many;
 use crate::{Error, Result};
@@ -54,7 +54,10 @@ impl Chain {
                 offsets,
                 columns,
                 values,
-            } => Sparse::from_compressed(offsets, columns, values).ok_or_else(not_square)?,
+            } => {
+                check_states(offsets.len().saturating_sub(1))?;
+                Sparse::from_compressed(offsets, columns, values)?.ok_or_else(not_square)?
+            }
             Transitions::Dense(_) => return Err(not_square()),
         };
         Self::from_rates(moves, options)
@@ -62,7 +65,7 @@ impl Chain {
 
     pub(super) fn from_rates(moves: Sparse, options: BuildOptions) -> Result<Self> {
         let states = match options.states.is_empty() {
-            true => numbered(moves.rows()),
+            true => Interner::numbered(moves.rows()),
             false => distinct(&options.states)?,
         };
         if states.len() != moves.rows() || moves.rows() == 0 {
@@ -104,15 +107,8 @@ fn not_square() -> Error {
     Error::model("transitions must be a square matrix, with a row and a column for each state")
 }
 
-fn numbered(count: usize) -> Interner {
-    let (mut states, mut digits) = (Interner::with_capacity(count), itoa::Buffer::new());
-    for state in 0..count {
-        states.intern(digits.format(state));
-    }
-    states
-}
-
 pub(super) fn distinct(names: &[String]) -> Result<Interner> {
+    check_states(names.len())?;
     let mut states = Interner::with_capacity(names.len());
     let is_wrong = |&(place, name): &(usize, &String)| {
         name.is_empty() || states.intern(name) as usize != place
@@ -122,7 +118,7 @@ pub(super) fn distinct(names: &[String]) -> Result<Interner> {
             "states must have names that differ and are not empty, unlike {}",
             quoted(name)
         ))),
-        None => Ok(states),
+        None => check_names(&states).map(|()| states),
     }
 }
 
@@ -137,16 +133,15 @@ pub(super) fn rules(goal: &[String], absorbing: &[String], states: &Interner) ->
 
 /// Checks each row that is not empty, and rescales it to sum to 1.
 pub(super) fn rates(mut moves: Sparse, states: &Interner, may_be_percent: bool) -> Result<Sparse> {
-    let rows = Vec::from_iter((0..moves.rows()).filter(|&row| !moves.span(row).is_empty()));
-    if may_be_percent
-        && rows.iter().filter(|&&row| moves.total(row) > 10.0).count() * 2 > rows.len()
-    {
+    let rows = (0..moves.rows()).filter(|&row| !moves.span(row).is_empty());
+    let is_percent = |&row: &usize| moves.total(row) > 10.0;
+    if may_be_percent && rows.clone().filter(is_percent).count() * 2 > rows.count() {
         moves
             .stored_values_mut()
             .iter_mut()
             .for_each(|rate| *rate /= 100.0);
     }
-    for row in rows {
+    for row in moves.improper_rows()? {
         let span = moves.span(row);
         normalise(
             &mut moves.stored_values_mut()[span],

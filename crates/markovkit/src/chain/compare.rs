@@ -25,14 +25,14 @@ impl Chain {
         let moves = |chain: &Self| {
             let places = chain.states().filter_map(|name| names.find(name));
             let places = Vec::from_iter(places.map(|code| ranks[code as usize]));
-            let counts = chain.counts().shortened(1);
+            let counts = chain.counts().shortened(1)?;
             let cells = counts.moves().cells();
-            Sparse::from_cells(
+            Ok::<_, Error>(Sparse::from_cells(
                 names.len(),
                 cells.map(|(from, to, count)| (places[from as usize], places[to as usize], count)),
-            )
+            ))
         };
-        let differences = compare(&moves(self), &moves(other))?;
+        let differences = compare(&moves(self)?, &moves(other)?)?;
         let labels = Table::labels(order.iter().map(|&code| names.label(code)));
         let states =
             |state: fn(&Difference) -> u32| Table::codes(differences.iter().map(state).collect());

@@ -8,6 +8,7 @@ use arrow_array::{RecordBatch, UInt32Array};
 use markovkit_core::chain::{
     self as core, Candidate, Counts, Credit, Ending, MAX_ORDER, Sparse, Tally, Touches,
 };
+use markovkit_core::job;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -251,6 +252,7 @@ impl ChainFile {
                 tally.enter(state, entries);
             }
             for (row, (history, ending)) in self.histories.iter().zip(endings).enumerate() {
+                job::checkpoint_at(row)?;
                 let at = tally.position(history);
                 *tally.ending(at) = ending;
                 for (state, count) in moves.row(row) {
@@ -260,7 +262,7 @@ impl ChainFile {
             (0..)
                 .zip(touches)
                 .for_each(|(state, touches)| *tally.touches(state) = touches);
-            tally.finish(&Vec::from_iter(0..states.len() as u32))
+            tally.finish(&Vec::from_iter(0..states.len() as u32))?
         };
         Ok(Chain::new_bare(core::Chain { counts, rules }, states))
     }

@@ -1,56 +1,56 @@
 //! Adding up chains that were counted apart, such as those of the days of a month.
 
-use markovkit_core::chain::{self as core, Tally};
-use markovkit_core::job;
 use markovkit_io::{Hints, Input, Source};
 
+use super::count::Sum;
 use super::file::BULK_COLUMNS;
-use super::fit::{codes, finish, goals};
+use super::fit::{codes, goals};
 use super::recipe::Recipe;
 use super::{Chain, ChainOptions, Ends};
 use crate::data::{Intake, Origin};
-use crate::labels::Interner;
-use crate::{Data, Error, Kind, Model, Result, options};
+use crate::{Data, Error, Kind, Model, Reading, Result, options};
 
-/// The sum of the chains so far.
-struct Sum {
-    /// The first of them, which the others must agree with.
-    first: Chain,
-    tally: Tally,
-    names: Interner,
+/// A sum of finished models, which must have been counted alike.
+struct RollUp {
+    sum: Sum,
+    /// These three are the first chain's, which the others must agree with.
+    recipe: Recipe,
+    reading: Reading,
+    cut: bool,
+    chains: usize,
     absorbing: Vec<String>,
     intake: Intake,
-    /// Whether all had the first one's states, whose order then stands.
-    same_states: bool,
+    /// The first one's states for as long as all have the same, whose order then stands.
+    states: Vec<String>,
 }
 
-impl Sum {
-    fn new(first: Chain) -> Result<Self> {
-        let mut sum = Self {
-            tally: Tally::new(first.order()),
-            names: Interner::default(),
+impl RollUp {
+    fn new(first: &Chain) -> Result<Self> {
+        let mut roll_up = Self {
+            sum: Sum::new(first.order()),
+            recipe: first.recipe.clone(),
+            reading: first.reading.clone(),
+            cut: first.core.rules.cut,
+            chains: 0,
             absorbing: Vec::new(),
             intake: Intake::default(),
-            same_states: true,
-            first: first.clone(),
+            states: first.states().map(String::from).collect(),
         };
-        sum.add(&first)?;
-        Ok(sum)
+        roll_up.add(first)?;
+        Ok(roll_up)
     }
 
     fn add(&mut self, chain: &Chain) -> Result<()> {
-        job::checkpoint()?;
         if chain.core.rules.rates_only {
             return Err(Error::model(
                 "this chain has probabilities but no counts, so it cannot be added",
             ));
         }
-        let first = &self.first;
-        let same_states = first.states().eq(chain.states());
-        let (one, other) = (&first.recipe, &chain.recipe);
+        let same_states = chain.states().eq(&self.states);
+        let (one, other) = (&self.recipe, &chain.recipe);
         let goals = |recipe: &Recipe| std::collections::BTreeSet::from_iter(recipe.goal.clone());
         let agreements = [
-            (first.order() == chain.order(), "order"),
+            (self.sum.order() == chain.order(), "order"),
             (one.group == other.group, "grouping of pages"),
             (
                 one.other == other.other && (one.other.is_none() || same_states),
@@ -68,60 +68,34 @@ impl Sum {
                 "treatment of repeats",
             ),
             (goals(one) == goals(other), "goal"),
-            (
-                first.core.rules.cut == chain.core.rules.cut,
-                "meaning of ends",
-            ),
+            (self.cut == chain.core.rules.cut, "meaning of ends"),
         ];
         if let Some((_, what)) = agreements.iter().find(|agreement| !agreement.0) {
             return Err(Error::model(format!(
                 "this chain and the first differ in their {what}, so their counts cannot be added; fit both with the same options"
             )));
         }
-        let codes = Vec::from_iter(chain.states().map(|name| self.names.intern(name)));
-        self.tally.absorb(chain.counts(), &codes);
-        self.first.recipe.labels.extend(chain.recipe.labels.clone());
+        self.sum.add(chain)?;
+        self.recipe.labels.extend(chain.recipe.labels.clone());
         self.absorbing
             .extend(chain.names(&chain.core.rules.absorbing));
-        self.same_states &= same_states;
-        self.intake.rows = self.intake.rows.saturating_add(chain.intake.rows);
-        self.intake.empty_rows = self
-            .intake
-            .empty_rows
-            .saturating_add(chain.intake.empty_rows);
-        (chain.intake.left_out.iter())
-            .for_each(|(reason, &rows)| self.intake.leave_out(reason, rows));
+        self.states.retain(|_| same_states);
+        self.intake.add(&chain.intake);
+        self.chains += 1;
         Ok(())
     }
 
-    fn finish(mut self, chains: usize) -> Result<Chain> {
-        let listed = Vec::from_iter((0..self.names.len() as u32).filter(|_| self.same_states));
-        let (counts, states) = finish(
-            self.tally,
-            &self.names,
-            &vec![true; self.names.len()],
-            &listed,
-        );
-        let Chain {
-            recipe,
-            reading,
-            core: core::Chain { mut rules, .. },
-            ..
-        } = self.first;
-        (rules.goals, rules.absorbing) = (
-            goals(&recipe.goal, &states, "goal")?,
-            codes(&self.absorbing, &states, "absorbing")?,
-        );
+    fn finish(self) -> Result<Chain> {
+        let (mut chain, chains) = (self.sum.finish(&self.states)?, self.chains);
+        (chain.recipe, chain.reading, chain.core.rules.cut) = (self.recipe, self.reading, self.cut);
+        chain.core.rules.goals = goals(&chain.recipe.goal, &chain.states, "goal")?;
+        chain.core.rules.absorbing = codes(&self.absorbing, &chain.states, "absorbing")?;
         let note = format!(
             "Added the counts of {chains} chains; a session that spans two of them counts as two."
         );
-        self.intake.notes.extend((chains > 1).then_some(note));
-        Ok(Chain {
-            recipe,
-            reading,
-            intake: self.intake,
-            ..Chain::new_bare(core::Chain { counts, rules }, states)
-        })
+        chain.intake = self.intake;
+        chain.intake.notes.extend((chains > 1).then_some(note));
+        Ok(chain)
     }
 }
 
@@ -132,13 +106,12 @@ impl Chain {
         let first = others
             .next()
             .ok_or_else(|| Error::usage("there are no chains to add"))?;
-        let (mut sum, mut chains) = (Sum::new(first.clone())?, 1);
-        for other in others {
-            chains += 1;
+        let mut sum = RollUp::new(first)?;
+        for (other, number) in others.zip(2..) {
             sum.add(other)
-                .map_err(|error| error.about(format_args!("chain {chains}")))?;
+                .map_err(|error| error.about(format_args!("chain {number}")))?;
         }
-        sum.finish(chains)
+        sum.finish()
     }
 }
 
@@ -176,13 +149,13 @@ pub(super) fn of_files(data: &Data<'_>, options: &ChainOptions) -> Result<Option
             Error::model("only chains can be added, and this model is none").about(input.name()),
         ),
     };
-    let mut sum = Sum::new(load(&inputs[0])?).map_err(|error| error.about(inputs[0].name()))?;
+    let mut sum = RollUp::new(&load(&inputs[0])?).map_err(|error| error.about(inputs[0].name()))?;
     for input in &inputs[1..] {
         sum.add(&load(input)?)
             .map_err(|error| error.about(input.name()))?;
     }
     sum.absorbing.extend_from_slice(&options.absorbing);
-    let mut chain = sum.finish(inputs.len())?;
+    let mut chain = sum.finish()?;
     chain.core.rules.cut = options
         .ends
         .map_or(chain.core.rules.cut, |ends| ends == Ends::Cut);
@@ -194,7 +167,7 @@ pub(super) fn of_files(data: &Data<'_>, options: &ChainOptions) -> Result<Option
             )));
         }
         let highest = counted.min(*order.0.end());
-        chain.core.counts = chain.core.counts.shortened(highest).into_owned();
+        chain.core.counts = chain.core.counts.shortened(highest)?.into_owned();
         chain = chain.with_best_order(lowest..=highest)?;
     }
     chain.smoothed(options.smoothing).map(Some)

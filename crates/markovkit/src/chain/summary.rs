@@ -11,7 +11,7 @@ use crate::{Result, Section, Summary, Verbs};
 const MATRIX_STATES: usize = 9;
 /// The rows shown of a longer table.
 const ROWS: usize = 20;
-/// A summary solves nothing for a chain with more moves, or attribution for more histories.
+/// A summary leaves the long run to the tables for more moves, and attribution for more histories.
 const SOLVED_MOVES: usize = 100_000;
 const ATTRIBUTED_HISTORIES: usize = 300;
 
@@ -21,6 +21,20 @@ fn amount(count: f64, noun: &str) -> String {
         true => plural(count as u64, noun),
         false => format!("{} {noun}s", number(count)),
     }
+}
+
+/// A share as a percentage of three digits, or more where those would round it up to 100%.
+fn percent(share: f64) -> String {
+    let is_inside = share > 0.0 && share < 1.0;
+    let decimals = |part: f64, digits: f64| digits - 3.0 - part.log10().floor();
+    let decimals = decimals(share, 3.0)
+        .max(decimals(1.0 - share, 1.0))
+        .clamp(1.0, 12.0);
+    format!(
+        "{:.*}%",
+        if is_inside { decimals as usize } else { 0 },
+        share * 100.0
+    )
 }
 
 pub(super) fn of(chain: &Chain) -> Result<Summary> {
@@ -53,6 +67,13 @@ pub(super) fn of(chain: &Chain) -> Result<Summary> {
     let is_small = chain.core.counts.moves().stored().max(counts.histories()) <= SOLVED_MOVES;
     let table = if is_small {
         states::states(chain)?
+    } else if chain.core.has_goal()
+        && chain.order() == 1
+        && chain.sequences() > 0.0
+        && !chain.core.rules.cut
+    {
+        // Where sequences end, this takes few sweeps at any size.
+        states::traffic(chain).beside(states::prospects(chain.core.conversion()?))
     } else {
         states::traffic(chain)
     };
@@ -65,10 +86,15 @@ pub(super) fn of(chain: &Chain) -> Result<Summary> {
         ),
     };
     if is_small {
-        summary = summary.paragraph(Section::Detail, classes(chain));
+        summary = summary.paragraph(Section::Detail, classes(chain)?);
+    } else {
+        let hint = "The table states adds the stationary distribution.";
+        summary = summary.paragraph(Section::Detail, hint);
     }
     if chain.core.has_goal() && counts.histories() <= ATTRIBUTED_HISTORIES {
         summary = summary.table("Attribution", goals::attribution(chain, None, false)?, ROWS);
+    } else if chain.core.has_goal() {
+        summary = summary.text("The table attribution says which states earn the conversions.");
     }
     if !chain.selection.is_empty() {
         summary = summary.table("Orders tried", moves::selection(chain)?, ROWS);
@@ -118,7 +144,7 @@ fn scope(chain: &Chain) -> String {
     if chain.core.has_goal() && sequences > 0.0 {
         let total = chain.core.conversions();
         let (low, high) = markovkit_core::stats::wilson_interval(total.conversions, sequences);
-        let [rate, low, high] = [total.conversions / sequences, low, high].map(number);
+        let [rate, low, high] = [total.conversions / sequences, low, high].map(percent);
         text += &format!(
             " {}: a conversion rate of {rate} (95% interval {low} to {high})",
             amount(total.conversions, "conversion")
@@ -132,9 +158,9 @@ fn scope(chain: &Chain) -> String {
 }
 
 /// What the classes mean for the long run, if anything.
-fn classes(chain: &Chain) -> String {
+fn classes(chain: &Chain) -> Result<String> {
     const LISTED: usize = 4;
-    let classes = chain.core.classes();
+    let classes = chain.core.classes()?;
     let closed = Vec::from_iter(
         classes
             .iter()
@@ -173,7 +199,7 @@ fn classes(chain: &Chain) -> String {
         };
         sentences.push(format!("No move left {which}; in the long run a sequence starts again there, unless --absorbing names the state."));
     }
-    sentences.join(" ")
+    Ok(sentences.join(" "))
 }
 
 /// How rows became sequences.

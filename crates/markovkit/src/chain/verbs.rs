@@ -28,7 +28,7 @@ struct Observed {
 }
 
 fn observe(chain: &Chain, data: &Data<'_>) -> Result<Observed> {
-    let settled = settle(data, chain.recipe.clone(), Some(&chain.reading), None)?;
+    let (input, settled) = settle(data, chain.recipe.clone(), Some(&chain.reading), None)?;
     if settled.recipe.layout.is_matrix() {
         return Err(Error::data(
             "this is a table of moves, but sequences are needed; use compare for two tables",
@@ -39,7 +39,7 @@ fn observe(chain: &Chain, data: &Data<'_>) -> Result<Observed> {
         chain.states.clone(),
         chain.recipe.other.as_deref(),
     );
-    let read = settled.read(&vocabulary, &|| Sink::Keep(Sequences::default()))?;
+    let read = settled.read(&input, &vocabulary, &|| Sink::Keep(Sequences::default()))?;
     let Sink::Keep(sequences) = read.sink else {
         unreachable!("the sink stays the one it was made")
     };
@@ -51,7 +51,7 @@ fn observe(chain: &Chain, data: &Data<'_>) -> Result<Observed> {
     let order = Vec::from_iter(firsts.into_iter().map(|first| first.1));
     let origins = Vec::from_iter(order.iter().map(|&index: &usize| sequences.origins[index]));
     let leading = settled
-        .identify(&vocabulary, &origins)?
+        .identify(&input, &vocabulary, &origins)?
         .account(&read.intake);
     Ok(Observed {
         sequences,
@@ -66,7 +66,7 @@ pub(super) fn score(chain: &Chain, data: &Data<'_>) -> Result<Table> {
         order,
         leading,
     } = observe(chain, data)?;
-    let scorer = Scorer::new(&chain.core);
+    let scorer = Scorer::new(&chain.core)?;
     let scores = parallel::map(order.chunks(BATCH), |batch| {
         Ok::<_, Error>(Vec::from_iter(
             batch
@@ -153,7 +153,7 @@ pub(super) fn predict(
     options.check()?;
     options::only(options, &["steps", "after"], Kind::Chain, "predict")?;
     limits::cells(&[options.steps, 4], "ask for fewer steps")?;
-    let (mut predictor, mut forecast) = (Predictor::new(&chain.core), Forecast::default());
+    let (mut predictor, mut forecast) = (Predictor::new(&chain.core)?, Forecast::default());
     let left = chain
         .core
         .counts

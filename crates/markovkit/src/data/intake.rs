@@ -39,6 +39,14 @@ impl Intake {
         }
     }
 
+    /// Counts the rows of `other` too.
+    pub fn add(&mut self, other: &Self) {
+        self.rows = self.rows.saturating_add(other.rows);
+        self.empty_rows = self.empty_rows.saturating_add(other.empty_rows);
+        self.rows_of_totals = self.rows_of_totals.saturating_add(other.rows_of_totals);
+        (other.left_out.iter()).for_each(|(reason, &rows)| self.leave_out(reason, rows));
+    }
+
     pub fn used(&self) -> u64 {
         self.left_out
             .values()

@@ -1,15 +1,16 @@
 //! The choice of a method for one strongly connected component.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::dense::Dense;
-use super::elimination::{Elimination, Plan};
-use super::iterate::{Effort, Iteration, LANES};
+use super::diagonal::{self, LANES};
+use super::elimination::Elimination;
+use super::iterate::{Effort, Iteration};
+use super::ordering::Plan;
 use super::piece::{Cutout, Piece};
 use super::{Direction, normalised, traps};
 use crate::chain::graph::Components;
-use crate::{Error, Result, job, parallel};
+use crate::{Error, Result, parallel};
 
 /// Up to this many nodes a dense factorisation takes a fraction of a millisecond.
 const SMALL: usize = 128;
@@ -19,8 +20,8 @@ const LARGEST_DENSE: usize = 8192;
 /// factorisation.
 const DENSE_OVER_SWEEP: f64 = 20.0;
 const DENSE_OVER_SPARSE: f64 = 3.0;
-/// The sweeps that a chain which mixes well needs.
-const USUAL_SWEEPS: f64 = 25.0;
+/// What some entries of the diagonal cost together, in sweeps of one vector.
+const DIAGONAL_SWEEPS: f64 = 80.0;
 
 enum Factors {
     Dense(Dense),
@@ -38,6 +39,14 @@ pub(super) struct Cache {
     factors: OnceLock<Option<Factors>>,
 }
 
+/// What `cell` holds, which is first made if need be.
+fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}
+
 /// A component of several nodes. Its vectors have an entry for each member.
 pub(super) struct Block<'a> {
     pub piece: Piece<'a>,
@@ -51,21 +60,27 @@ impl Block<'_> {
         self.piece.members.len()
     }
 
-    fn cutout(&self) -> &Cutout {
-        (self.cache.cutout).get_or_init(|| Cutout::new(self.piece, self.components))
+    /// The component on its own, with its nodes numbered from zero.
+    fn cutout(&self) -> Piece<'_> {
+        match self.nodes() == self.piece.moves.rows() {
+            true => self.piece,
+            false => (self.cache.cutout)
+                .get_or_init(|| Cutout::new(self.piece, self.components))
+                .piece(),
+        }
     }
 
     /// A component that is most of its chain is iterated on where it lies, which saves a copy.
     fn workspace(&self) -> Piece<'_> {
         match self.nodes() * 2 > self.piece.moves.rows() {
             true => self.piece,
-            false => self.cutout().piece(),
+            false => self.cutout(),
         }
     }
 
-    fn traps(&self) -> Option<&[u32]> {
+    fn traps(&self) -> Result<Option<&[u32]>> {
         let find = || traps::find(self.workspace(), self.is_closed);
-        self.cache.traps.get_or_init(find).as_deref()
+        cached(&self.cache.traps, find).map(Option::as_deref)
     }
 
     /// The multiplications of a dense factorisation, if it fits in memory.
@@ -77,18 +92,19 @@ impl Block<'_> {
     }
 
     fn factors(&self) -> Result<Option<&Factors>> {
-        if let Some(factors) = self.cache.factors.get() {
-            return Ok(factors.as_ref());
-        }
-        let (nodes, Cutout { moves, leak, .. }) = (self.nodes(), self.cutout());
-        let is_sparse = nodes > SMALL && moves.stored() < nodes * nodes / 20;
-        let plan = is_sparse.then(|| Plan::new(moves)).flatten();
-        let factors = match plan.filter(|plan| plan.cost * DENSE_OVER_SPARSE < self.dense_cost()) {
-            Some(plan) => Some(Factors::Sparse(plan.run(moves, leak)?)),
-            None if nodes > LARGEST_DENSE => None,
-            None => Some(Factors::Dense(Dense::new(moves, leak)?)),
+        let factorise = || {
+            let (nodes, Piece { moves, leak, .. }) = (self.nodes(), self.cutout());
+            let is_sparse = nodes > SMALL && moves.stored() < nodes * nodes / 20;
+            let plan = if is_sparse { Plan::new(moves)? } else { None };
+            Ok(
+                match plan.filter(|plan| plan.cost * DENSE_OVER_SPARSE < self.dense_cost()) {
+                    Some(plan) => Some(Factors::Sparse(Elimination::new(plan, moves, leak)?)),
+                    None if nodes > LARGEST_DENSE => None,
+                    None => Some(Factors::Dense(Dense::new(moves, leak)?)),
+                },
+            )
         };
-        Ok(self.cache.factors.get_or_init(|| factors).as_ref())
+        cached(&self.cache.factors, factorise).map(Option::as_ref)
     }
 
     /// Tries iteration where it promises to be quick, then a factorisation, then long iteration.
@@ -97,15 +113,16 @@ impl Block<'_> {
         iterate: impl Fn(Effort) -> Result<Option<T>>,
         substitute: impl FnOnce(&Factors) -> Result<T>,
     ) -> Result<T> {
-        let prefers_factors =
-            || self.nodes() <= SMALL || self.workspace().is_elongated() || self.traps().is_some();
+        let prefers_factors = || {
+            Ok(self.nodes() <= SMALL || self.workspace().is_elongated() || self.traps()?.is_some())
+        };
         let first = if self.nodes() <= LARGEST_DENSE {
             Effort::Wary
         } else {
             Effort::Quick
         };
         if self.cache.factors.get().is_none()
-            && !*self.cache.prefers_factors.get_or_init(prefers_factors)
+            && !*cached(&self.cache.prefers_factors, prefers_factors)?
             && let Some(answer) = iterate(first)?
         {
             return Ok(answer);
@@ -123,7 +140,7 @@ impl Block<'_> {
     }
 
     pub fn solve(&self, direction: Direction, right: &[f64]) -> Result<Vec<f64>> {
-        let iterate = |effort| match self.traps() {
+        let iterate = |effort| match self.traps()? {
             // A small residual says nothing about the weights of parts that hardly meet.
             Some(_) => Ok(None),
             None => Iteration::new(self.workspace(), direction).solve(right, effort),
@@ -138,7 +155,7 @@ impl Block<'_> {
 
     /// The stationary distribution of a closed component.
     pub fn balance(&self) -> Result<Vec<f64>> {
-        let iterate = |effort| match self.traps() {
+        let iterate = |effort| match self.traps()? {
             Some(parts) => traps::balance(self.cutout(), parts, effort),
             None => Iteration::new(self.workspace(), Direction::Forward).balance(effort),
         };
@@ -153,32 +170,13 @@ impl Block<'_> {
 
     /// The diagonal of (I - Q)^-1 at the members in the places `nodes`.
     pub fn returns(&self, nodes: &[usize]) -> Result<Vec<f64>> {
-        let sweeps = 2.0 * USUAL_SWEEPS * nodes.len() as f64 / LANES as f64;
+        let sweeps = DIAGONAL_SWEEPS * nodes.len() as f64 / LANES as f64;
         if self.dense_cost() / DENSE_OVER_SWEEP < sweeps * self.piece.stored() as f64 {
             self.factors()?;
         }
-        let iterate = |effort| {
-            if self.traps().is_some() {
-                return Ok(None);
-            }
-            let iteration = Iteration::new(self.workspace(), Direction::Backward);
-            // The first few go ahead alone, to find out cheaply whether iteration works.
-            let (first, rest) = nodes.split_at(nodes.len().min(LANES));
-            let Some(first) = iteration.returns(first, effort)? else {
-                return Ok(None);
-            };
-            let done = AtomicU64::new(LANES as u64);
-            let rest = parallel::map(rest.chunks(LANES), |some| {
-                let found = iteration.returns(some, effort);
-                job::progress(
-                    "attribution",
-                    done.fetch_add(some.len() as u64, Ordering::Relaxed),
-                    Some(nodes.len() as u64),
-                );
-                found
-            })?;
-            let all: Option<Vec<_>> = std::iter::once(Some(first)).chain(rest).collect();
-            Ok(all.map(|all| all.concat()))
+        let iterate = |effort| match self.traps()? {
+            Some(_) => Ok(None),
+            None => diagonal::find(self.workspace(), nodes, effort),
         };
         self.attempt(iterate, |factors| match factors {
             Factors::Dense(dense) => dense.returns(nodes),

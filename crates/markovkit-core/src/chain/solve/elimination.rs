@@ -4,32 +4,17 @@
 //! elimination leaves of a front waits for the first of those neighbours (the multifrontal method).
 
 use faer::MatMut;
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::sparse::SymbolicSparseColMatRef;
-use faer::sparse::linalg::amd;
 
 use super::Direction;
 use super::dense::eliminate;
+use super::ordering::Plan;
 use super::unwind::unwind;
 use crate::chain::Sparse;
 use crate::{Result, job};
 
-/// The most cells that either factor may have, and the most multiplications to find them.
-const MOST_CELLS: f64 = 8e7;
-const MOST_WORK: f64 = 5e11;
-/// A matrix whose moves span no more nodes than this needs no better order than its own.
-const NARROW_BAND: u32 = 16;
 /// A front takes in more nodes whatever they bring, as long as it stays this small.
 const SMALL_FRONT: usize = 6;
 const ABSENT: u32 = u32::MAX;
-
-/// An order of elimination that keeps the factors sparse.
-pub(super) struct Plan {
-    order: Vec<u32>,
-    place: Vec<u32>,
-    /// The multiplications that it takes.
-    pub cost: f64,
-}
 
 /// The magnitudes of both factors, in the order of a [`Plan`].
 pub(super) struct Elimination {
@@ -49,48 +34,17 @@ struct Remainder {
     taken: usize,
     /// Column after column.
     cells: Vec<f64>,
-    /// Another that waits for the same node.
-    next: Option<Box<Remainder>>,
 }
 
-impl Plan {
-    /// Orders by approximate minimum degree. `None` if even that is too costly.
-    pub fn new(moves: &Sparse) -> Option<Self> {
-        let nodes = moves.rows();
-        let (mut order, mut place) = (
-            Vec::from_iter(0..nodes as u32),
-            Vec::from_iter(0..nodes as u32),
-        );
-        if moves
-            .cells()
-            .all(|(from, to, _)| from.abs_diff(to) <= NARROW_BAND)
-        {
-            return Some(Self {
-                order,
-                place,
-                cost: moves.stored() as f64,
-            });
-        }
-        let ends = (0..nodes).map(|node| moves.span(node).end as u32);
-        let offsets: Vec<u32> = std::iter::once(0).chain(ends).collect();
-        let columns: Vec<u32> = moves.cells().map(|cell| cell.1).collect();
-        let pattern = SymbolicSparseColMatRef::new_checked(nodes, nodes, &offsets, None, &columns);
-        let scratch = amd::order_scratch::<u32>(nodes, moves.stored());
-        let mut scratch = MemBuffer::try_new(scratch).ok()?;
-        let (control, stack) = (amd::Control::default(), MemStack::new(&mut scratch));
-        let work = amd::order(&mut order, &mut place, pattern, control, stack).ok()?;
-        let cost = work.n_mult_subs_lu;
-        (work.n_div <= MOST_CELLS && cost <= MOST_WORK).then_some(Self { order, place, cost })
-    }
-
-    pub fn run(self, moves: &Sparse, leak: &[f64]) -> Result<Elimination> {
-        let Self { order, place, .. } = self;
+impl Elimination {
+    pub fn new(plan: Plan, moves: &Sparse, leak: &[f64]) -> Result<Self> {
+        let Plan { order, place, .. } = plan;
         let mut fronts = Fronts {
             leaving: moves,
             arriving: &moves.transposed(),
             order: &order,
             place: &place,
-            waiting: std::iter::repeat_with(|| None).take(leak.len()).collect(),
+            waiting: std::iter::repeat_with(Vec::new).take(leak.len()).collect(),
             slots: vec![ABSENT; leak.len()],
         };
         let mut leak = Vec::from_iter(order.iter().map(|&node| leak[node as usize]));
@@ -121,17 +75,15 @@ impl Plan {
                 );
             }
             if let Some(&parent) = nodes.get(taken) {
-                let next = fronts.waiting[parent as usize].take();
-                fronts.waiting[parent as usize] = Some(Box::new(Remainder {
+                fronts.waiting[parent as usize].push(Remainder {
                     nodes,
                     taken,
                     cells,
-                    next,
-                }));
+                });
             }
         }
         drop(fronts);
-        Ok(Elimination {
+        Ok(Self {
             order,
             place,
             lower,
@@ -147,7 +99,7 @@ struct Fronts<'a> {
     arriving: &'a Sparse,
     order: &'a [u32],
     place: &'a [u32],
-    waiting: Vec<Option<Box<Remainder>>>,
+    waiting: Vec<Vec<Remainder>>,
     /// Each node's row in the front at hand.
     slots: Vec<u32>,
 }
@@ -168,9 +120,7 @@ impl Fronts<'_> {
                 .columns(own)
                 .iter()
                 .chain(self.arriving.columns(own));
-            let remainders = std::iter::successors(self.waiting[next as usize].as_deref(), |one| {
-                one.next.as_deref()
-            });
+            let remainders = self.waiting[next as usize].iter();
             let inherited = remainders.flat_map(|one| &one.nodes[one.taken..]).copied();
             let all = neighbours
                 .map(|&node| self.place[node as usize])
@@ -213,8 +163,7 @@ impl Fronts<'_> {
                     cells[first + self.slots[other as usize] as usize * stride] -= chance;
                 }
             }
-            let mut waiting = self.waiting[node as usize].take();
-            while let Some(mut one) = waiting {
+            for mut one in std::mem::take(&mut self.waiting[node as usize]) {
                 let columns = one.cells.chunks_exact(one.nodes.len()).skip(one.taken);
                 let rows = &mut one.nodes[one.taken..];
                 rows.iter_mut()
@@ -224,7 +173,6 @@ impl Fronts<'_> {
                     (rows.iter().zip(&amounts[one.taken..]))
                         .for_each(|(&row, amount)| column[row as usize] += amount);
                 }
-                waiting = one.next.take();
             }
         }
         nodes

@@ -1,4 +1,5 @@
-//! Gauss-Seidel sweeps, accelerated by BiCGSTAB, for large chains that mix well.
+//! Solving by sweeps, for large chains that mix well: plain ones while they gain fast, and then
+//! BiCGSTAB.
 
 use std::array::from_fn;
 
@@ -6,17 +7,16 @@ use rand::RngExt;
 
 use super::Direction;
 use super::piece::Piece;
+use super::sweep::{Scratch, Sweeper};
+use crate::chain::sparse::dot;
 use crate::{Result, job, random};
 
-/// Right-hand sides solved together. They fill one cache line, whose fetch is most of the cost.
-pub(super) const LANES: usize = 8;
 /// The residual that a solution must have, relative to its largest entry.
 const TOLERANCE: f64 = 1e-13;
-/// The same for a diagonal entry, which is at least 1 and the largest of its solution.
-const DIAGONAL_TOLERANCE: f64 = 1e-9;
-
 /// A solution whose parts differ by more than this may hide a bottleneck that no residual shows.
 const SUSPECT_RANGE: f64 = 1e8;
+/// Plain sweeps go on while each leaves no more than this share of the error.
+const FAST: f64 = 0.6;
 
 /// How hard to try, which depends on what there is to fall back on.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,34 +31,20 @@ pub(super) enum Effort {
 
 impl Effort {
     pub fn sweeps(self) -> usize {
-        if self == Self::Last { 20_000 } else { 300 }
+        if self == Self::Last { 20_000 } else { 400 }
     }
 }
 
 /// Solves a piece's system in one direction. Its methods give `None` if the effort is not enough.
-///
-/// Sweeps read the matrix by rows either way. So the vector that a forward sweep improves is not
-/// the solution, but each node's inflow from the nodes that come after it.
-pub(super) struct Iteration<'a> {
-    piece: Piece<'a>,
-    direction: Direction,
-    /// How long a walker stays at each node of the matrix; zero outside the piece.
-    stays: Vec<f64>,
-}
+pub(super) struct Iteration<'a>(pub Sweeper<'a>);
 
 impl<'a> Iteration<'a> {
     pub fn new(piece: Piece<'a>, direction: Direction) -> Self {
-        let mut stays = vec![0.0; piece.moves.rows()];
-        (piece.members.iter()).for_each(|&node| stays[node as usize] = piece.outflow(node).recip());
-        Self {
-            piece,
-            direction,
-            stays,
-        }
+        Self(Sweeper::new(piece, direction))
     }
 
     fn members(&self) -> impl Iterator<Item = usize> {
-        self.piece.members.iter().map(|&node| node as usize)
+        self.0.piece.members.iter().map(|&node| node as usize)
     }
 
     /// The least and the most that passes through a member, given its visits.
@@ -66,28 +52,19 @@ impl<'a> Iteration<'a> {
         let flows = self
             .members()
             .zip(visits)
-            .map(|(node, visits)| visits / self.stays[node]);
+            .map(|(node, visits)| visits / self.0.stays[node]);
         flows.fold((f64::INFINITY, 0.0), |(least, most), flow| {
             (flow.min(least), flow.max(most))
         })
     }
 
-    fn solution(&self, start: f64, right: &[f64], effort: Effort) -> Result<Option<Vec<f64>>> {
-        let (start, right) = (vec![[start]; right.len()], |node: usize| [right[node]]);
-        let Some(mut values) = self.converge(start, right, TOLERANCE, effort.sweeps())? else {
-            return Ok(None);
-        };
-        let mut solution = Vec::with_capacity(self.piece.members.len());
-        self.sweep(&mut values, right, |[value]| solution.push(value));
-        Ok(Some(solution))
-    }
-
     pub fn solve(&self, right: &[f64], effort: Effort) -> Result<Option<Vec<f64>>> {
         // Scaled, so that the squares of tiny or huge rewards stay within range.
         let scale = right.iter().copied().fold(0.0, f64::max);
-        let mut scaled = vec![0.0; self.stays.len()];
+        let zeros = || vec![0.0; self.0.stays.len()];
+        let mut scaled = zeros();
         (self.members().zip(right)).for_each(|(node, amount)| scaled[node] = amount / scale);
-        let solution = self.solution(0.0, &scaled, effort)?;
+        let solution = self.converge(zeros(), &scaled, effort)?;
         let solution =
             solution.filter(|found| effort != Effort::Wary || self.range(found).1 < SUSPECT_RANGE);
         Ok(solution.map(|solution| solution.into_iter().map(|value| value * scale).collect()))
@@ -96,162 +73,177 @@ impl<'a> Iteration<'a> {
     /// A positive forward solution for a right-hand side of zero.
     pub fn balance(&self, effort: Effort) -> Result<Option<Vec<f64>>> {
         let is_even = |(least, most): (f64, f64)| least * SUSPECT_RANGE > most;
-        let solution = self.solution(1.0, &vec![0.0; self.stays.len()], effort)?;
+        let start = self.0.stays.iter().map(|&stay| f64::from(stay > 0.0));
+        let solution = self.converge(start.collect(), &[], effort)?;
         Ok(solution.filter(|found| effort != Effort::Wary || is_even(self.range(found))))
     }
 
-    /// The diagonal of the inverse at up to [`LANES`] members, by backward solves.
-    pub fn returns(&self, places: &[usize], effort: Effort) -> Result<Option<Vec<f64>>> {
-        let nodes: [usize; LANES] =
-            from_fn(|lane| self.piece.members[places[lane % places.len()]] as usize);
-        let units = |node| nodes.map(|own| f64::from(own == node));
-        let start = vec![[0.0; LANES]; self.stays.len()];
-        let solution = self.converge(start, units, DIAGONAL_TOLERANCE, effort.sweeps())?;
-        Ok(solution.map(|found| {
-            (0..places.len())
-                .map(|lane| found[nodes[lane]][lane])
-                .collect()
-        }))
+    fn converge(&self, start: Vec<f64>, right: &[f64], effort: Effort) -> Result<Option<Vec<f64>>> {
+        let mut run = Run {
+            sweeper: &self.0,
+            scratch: self.0.scratch(),
+            right,
+            sweeps: effort.sweeps(),
+            previous: start.clone(),
+            current: start,
+        };
+        self.0.among_threads(|| {
+            let is_settled = run.sweep_plainly()? || run.accelerate()?;
+            Ok(is_settled.then(|| self.0.solution(&run.current, &run.scratch)))
+        })
+    }
+}
+
+/// One solve under way.
+struct Run<'a> {
+    sweeper: &'a Sweeper<'a>,
+    scratch: Scratch,
+    right: &'a [f64],
+    /// How many more it may take.
+    sweeps: usize,
+    previous: Vec<f64>,
+    current: Vec<f64>,
+}
+
+impl Run<'_> {
+    fn advance(&mut self) -> Result<()> {
+        std::mem::swap(&mut self.previous, &mut self.current);
+        self.sweeper.sweep(
+            &self.previous,
+            self.right,
+            &mut self.current,
+            &mut self.scratch,
+        );
+        self.sweeps = self.sweeps.saturating_sub(1);
+        job::checkpoint()
     }
 
-    /// Brings each member in turn into line with the others, and reports its part of the solution.
-    /// Several lanes go backward only.
-    pub fn sweep<const N: usize>(
-        &self,
-        values: &mut [[f64; N]],
-        right: impl Fn(usize) -> [f64; N],
-        mut report: impl FnMut([f64; N]),
-    ) {
-        let moves = self.piece.moves;
-        for (node, &stay) in self.stays.iter().enumerate() {
-            // Clearing the node's own value leaves out its move to itself, which `stay` has.
-            let (mut sums, inflow) = (
-                right(node),
-                std::mem::replace(&mut values[node], [0.0; N])[0],
-            );
-            if stay == 0.0 {
-                continue;
-            } else if N == 1 && self.direction == Direction::Forward {
-                let visits = (sums[0] + inflow) * stay;
-                moves.spread(node, visits, values.as_flattened_mut());
-                values[node] = [0.0; N];
-                report([visits; N]);
-                continue;
-            } else if N == 1 {
-                sums[0] += moves.dot(node, values.as_flattened());
-            } else {
-                for (next, chance) in moves.row(node) {
-                    let other = &values[next as usize];
-                    (0..N).for_each(|lane| sums[lane] += chance * other[lane]);
-                }
+    /// Sets `step` to what the last sweep changed.
+    fn last_step(&self, step: &mut Vec<f64>) {
+        step.clear();
+        step.extend(
+            self.current
+                .iter()
+                .zip(&self.previous)
+                .map(|(new, old)| new - old),
+        );
+    }
+
+    /// Sweeps until the solution is settled, which it reports, or until sweeps gain too little.
+    ///
+    /// Walkers that are slow to leave make one error that shrinks by a steady ratio. Once all
+    /// others have died out, the rest of its geometric series is added at once.
+    fn sweep_plainly(&mut self) -> Result<bool> {
+        let stride = if self.sweeper.is_dense { 1 } else { 3 };
+        let (mut earlier, mut step, mut last_unsteady) = (Vec::new(), Vec::new(), f64::INFINITY);
+        self.advance()?;
+        while self.sweeps > 0 {
+            (1..stride).try_for_each(|_| self.advance())?;
+            self.last_step(&mut earlier);
+            self.advance()?;
+            self.last_step(&mut step);
+            let (change, size) = (largest(&step), largest(&self.current));
+            if is_within(change, size, TOLERANCE) {
+                return Ok(true);
             }
-            values[node] = sums.map(|sum| sum * stay);
-            report(values[node]);
+            let ratio = quotient(dot(&step, &earlier), dot(&earlier, &earlier));
+            combine(&mut earlier, -ratio, &step, 1.0);
+            let unsteady = largest(&earlier);
+            if ratio < 1.0
+                && is_within(
+                    unsteady,
+                    size * (1.0 - ratio) + change * ratio,
+                    TOLERANCE / 2.0,
+                )
+            {
+                combine(&mut self.current, 1.0, &step, ratio / (1.0 - ratio));
+                break;
+            } else if unsteady
+                >= FAST.powi(stride) * std::mem::replace(&mut last_unsteady, unsteady)
+            {
+                break;
+            }
         }
+        Ok(false)
     }
 
     /// Sets `image` to `vector` minus what a sweep makes of it: the operator that BiCGSTAB inverts.
-    fn apply<const N: usize>(&self, vector: &[[f64; N]], image: &mut [[f64; N]]) {
-        image.copy_from_slice(vector);
-        self.sweep(image, |_| [0.0; N], |_| ());
-        combine(image, [-1.0; N], vector, [1.0; N]);
+    fn apply(&mut self, vector: &[f64], image: &mut [f64]) -> Result<()> {
+        self.sweeper.sweep(vector, &[], image, &mut self.scratch);
+        combine(image, -1.0, vector, 1.0);
+        self.sweeps = self.sweeps.saturating_sub(1);
+        job::checkpoint()
     }
 
-    /// Improves `solution` until a fresh sweep hardly moves it.
-    fn converge<const N: usize>(
-        &self,
-        mut solution: Vec<[f64; N]>,
-        right: impl Fn(usize) -> [f64; N],
-        tolerance: f64,
-        mut sweeps: usize,
-    ) -> Result<Option<Vec<[f64; N]>>> {
-        let is_within = |residual: &[[f64; N]], solution: &[[f64; N]], tolerance: f64| {
-            let (error, size) = (largest(residual), largest(solution));
-            (0..N).all(|lane| size[lane].is_normal() && error[lane] <= tolerance * size[lane])
-        };
-        let mut rng = random::stream(0, 0);
-        let mut residual = solution.clone();
-        let [mut search, mut image, mut second_image] = from_fn(|_| solution.clone());
+    /// Improves the solution until a fresh sweep hardly moves it, and says whether it came to that.
+    fn accelerate(&mut self) -> Result<bool> {
+        let (mut rng, mut residual) = (random::stream(0, 0), Vec::new());
         loop {
-            solution
-                .as_flattened_mut()
+            self.current
                 .iter_mut()
-                .for_each(|x| *x = x.max(0.0));
-            residual.copy_from_slice(&solution);
-            self.sweep(&mut residual, &right, |_| ());
-            image.copy_from_slice(&residual);
-            combine(&mut residual, [1.0; N], &solution, [-1.0; N]);
-            if is_within(&residual, &solution, tolerance) {
-                return Ok(Some(image));
+                .for_each(|value| *value = value.max(0.0));
+            self.advance()?;
+            self.last_step(&mut residual);
+            if is_within(largest(&residual), largest(&self.current), TOLERANCE) {
+                return Ok(true);
             }
+            std::mem::swap(&mut self.previous, &mut self.current);
             // The usual shadow, the first residual, breaks down when that has few entries.
-            let shadow: Vec<f32> = solution.iter().map(|_| rng.random::<f32>() - 0.5).collect();
-            search.copy_from_slice(&residual);
-            let mut alignment = project(&shadow, &residual);
-            loop {
-                job::checkpoint()?;
-                let Some(left) = sweeps.checked_sub(2) else {
-                    return Ok(None);
-                };
-                sweeps = left;
-                self.apply(&search, &mut image);
-                let step = ratio(alignment, project(&shadow, &image));
-                combine(&mut solution, [1.0; N], &search, step);
-                combine(&mut residual, [1.0; N], &image, step.map(|x| -x));
-                self.apply(&residual, &mut second_image);
-                let gain = dot(&second_image, &residual);
-                let polish = ratio(gain, dot(&second_image, &second_image));
-                combine(&mut solution, [1.0; N], &residual, polish);
-                combine(&mut residual, [1.0; N], &second_image, polish.map(|x| -x));
-                if is_within(&residual, &solution, tolerance / 4.0) {
-                    break;
+            let shadow = Vec::from_iter(residual.iter().map(|_| rng.random::<f64>() - 0.5));
+            let [mut search, mut image, mut second_image] = from_fn(|_| residual.clone());
+            let mut alignment = dot(&shadow, &residual);
+            while !is_within(largest(&residual), largest(&self.current), TOLERANCE / 4.0) {
+                if self.sweeps == 0 {
+                    return Ok(false);
                 }
-                let before = std::mem::replace(&mut alignment, project(&shadow, &residual));
-                let (shrink, stretch) = (ratio(alignment, before), ratio(step, polish));
-                combine(&mut search, [1.0; N], &image, polish.map(|x| -x));
-                let keep = from_fn(|lane| shrink[lane] * stretch[lane]);
-                combine(&mut search, keep, &residual, [1.0; N]);
+                self.apply(&search, &mut image)?;
+                let step = quotient(alignment, dot(&shadow, &image));
+                combine(&mut self.current, 1.0, &search, step);
+                combine(&mut residual, 1.0, &image, -step);
+                self.apply(&residual, &mut second_image)?;
+                let polish = quotient(
+                    dot(&second_image, &residual),
+                    dot(&second_image, &second_image),
+                );
+                combine(&mut self.current, 1.0, &residual, polish);
+                combine(&mut residual, 1.0, &second_image, -polish);
+                let before = std::mem::replace(&mut alignment, dot(&shadow, &residual));
+                combine(&mut search, 1.0, &image, -polish);
+                combine(
+                    &mut search,
+                    quotient(alignment, before) * quotient(step, polish),
+                    &residual,
+                    1.0,
+                );
+            }
+            if self.sweeps == 0 {
+                return Ok(false);
             }
         }
     }
 }
 
-/// Lane by lane, with zero for a lane that is finished and has nothing left to divide.
-fn ratio<const N: usize>(above: [f64; N], below: [f64; N]) -> [f64; N] {
-    let quotients: [f64; N] = from_fn(|lane| above[lane] / below[lane]);
-    quotients.map(|x| if x.is_finite() { x } else { 0.0 })
+fn is_within(error: f64, size: f64, tolerance: f64) -> bool {
+    size.is_normal() && error <= tolerance * size
+}
+
+/// Zero where nothing is left to divide by.
+fn quotient(above: f64, below: f64) -> f64 {
+    Some(above / below)
+        .filter(|quotient| quotient.is_finite())
+        .unwrap_or(0.0)
 }
 
 /// `target = keep * target + weight * other`.
-#[inline]
-fn combine<const N: usize>(
-    target: &mut [[f64; N]],
-    keep: [f64; N],
-    other: &[[f64; N]],
-    weight: [f64; N],
-) {
-    for (target, other) in target.iter_mut().zip(other) {
-        *target = from_fn(|lane| keep[lane] * target[lane] + weight[lane] * other[lane]);
-    }
+fn combine(target: &mut [f64], keep: f64, other: &[f64], weight: f64) {
+    (target.iter_mut().zip(other))
+        .for_each(|(target, other)| *target = keep * *target + weight * other);
 }
 
-/// The largest magnitude in each lane.
-fn largest<const N: usize>(vector: &[[f64; N]]) -> [f64; N] {
-    // By their bits, so that a NaN comes out on top instead of being passed over.
-    let larger = |most: [u64; N], values: &[f64; N]| {
-        from_fn(|lane| most[lane].max(values[lane].abs().to_bits()))
-    };
-    vector.iter().fold([0; N], larger).map(f64::from_bits)
-}
-
-fn dot<const N: usize>(one: &[[f64; N]], other: &[[f64; N]]) -> [f64; N] {
-    (one.iter().zip(other)).fold([0.0; N], |sums, (one, other)| {
-        from_fn(|lane| sums[lane] + one[lane] * other[lane])
-    })
-}
-
-fn project<const N: usize>(shadow: &[f32], vector: &[[f64; N]]) -> [f64; N] {
-    (shadow.iter().zip(vector)).fold([0.0; N], |sums, (&shadow, values)| {
-        from_fn(|lane| sums[lane] + f64::from(shadow) * values[lane])
-    })
+/// The largest magnitude to six digits, or NaN if there is one.
+fn largest(vector: &[f64]) -> f64 {
+    // By their leading bits: a NaN comes out on top, and vector instructions can compare them.
+    let leading = |value: &f64| (value.abs().to_bits() >> 32) as i32;
+    let most = vector.iter().map(leading).fold(0, i32::max);
+    f64::from_bits((most as u64) << 32)
 }

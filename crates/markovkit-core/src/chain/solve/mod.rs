@@ -6,9 +6,12 @@
 
 mod block;
 mod dense;
+mod diagonal;
 mod elimination;
 mod iterate;
+mod ordering;
 mod piece;
+mod sweep;
 mod traps;
 mod unwind;
 
@@ -44,8 +47,7 @@ pub(super) struct System<'a> {
 
 impl<'a> System<'a> {
     pub fn new(moves: &'a Sparse, leak: &'a [f64]) -> Result<Self> {
-        let components = Components::new(moves);
-        job::checkpoint()?;
+        let components = Components::new(moves)?;
         let part = |component: usize| match components.members(component) {
             members @ &[node] => Part::Single(
                 Piece {
@@ -94,6 +96,7 @@ impl<'a> System<'a> {
 
     /// Replaces a component's share of `vector` by the solution for it.
     fn solve(&self, component: usize, direction: Direction, vector: &mut [f64]) -> Result<()> {
+        job::checkpoint_at(component)?;
         let members = self.components.members(component);
         match &self.parts[component] {
             Part::Single(outflow) => vector[members[0] as usize] /= outflow,
@@ -113,12 +116,20 @@ impl<'a> System<'a> {
     /// Closed components pay nothing.
     pub fn expected(&self, reward: &[f64]) -> Result<Vec<f64>> {
         let mut totals = vec![0.0; reward.len()];
-        let mut right = Vec::new();
+        let (mut right, mut has_paid) = (Vec::new(), false);
         for component in (0..self.parts.len()).filter(|&part| !self.is_closed(part)) {
             let nodes = self.components.members(component).iter();
             let nodes = nodes.map(|&node| node as usize);
             // The component's own totals are still zero, so the product sees only its exits.
-            right.extend((nodes.clone()).map(|node| reward[node] + self.moves.dot(node, &totals)));
+            let onward = |node| {
+                if has_paid {
+                    self.moves.dot(node, &totals)
+                } else {
+                    0.0
+                }
+            };
+            right.extend((nodes.clone()).map(|node| reward[node] + onward(node)));
+            has_paid |= right.iter().any(|&value| value != 0.0);
             (nodes.zip(right.drain(..))).for_each(|(node, value)| totals[node] = value);
             self.solve(component, Direction::Backward, &mut totals)?;
         }

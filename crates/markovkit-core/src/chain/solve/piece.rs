@@ -14,8 +14,8 @@ pub(super) struct Piece<'a> {
 
 /// A component on its own, with its nodes numbered from zero.
 pub(super) struct Cutout {
-    pub moves: Sparse,
-    pub leak: Vec<f64>,
+    moves: Sparse,
+    leak: Vec<f64>,
     members: Vec<u32>,
 }
 
@@ -25,10 +25,7 @@ impl Cutout {
         let mut moves = Sparse::with_capacity(piece.stored());
         let cut_row = |&node: &u32| {
             let mut lost = piece.leak[node as usize];
-            if piece.members.len() == piece.moves.rows() {
-                moves.push_divided(piece.moves, node as usize, 1.0);
-                return lost;
-            }
+
             moves.push_row(piece.moves.row(node as usize).filter_map(|(next, chance)| {
                 let inside = components.of[next as usize] == component;
                 lost += if inside { 0.0 } else { chance };

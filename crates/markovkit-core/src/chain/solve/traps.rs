@@ -1,10 +1,11 @@
 //! Components that all but fall apart into parts which walkers hardly ever leave.
 
-use super::iterate::{Effort, Iteration};
-use super::piece::{Cutout, Piece};
+use super::iterate::Effort;
+use super::piece::Piece;
+use super::sweep::Sweeper;
 use super::{Direction, System, normalised};
 use crate::chain::Sparse;
-use crate::chain::graph::Components;
+use crate::chain::graph::{Components, mark_ancestors};
 use crate::{Result, job};
 
 /// A way out that takes less than this share of a node's outflow is too weak for a residual to see.
@@ -15,35 +16,25 @@ const SETTLED: f64 = 1e-12;
 
 /// Numbers the parts that only weak moves leave, and gives each member a part that it leads to.
 /// `None` where there is no such part, but for the one that every closed component has.
-pub(super) fn find(piece: Piece<'_>, is_closed: bool) -> Option<Vec<u32>> {
+pub(super) fn find(piece: Piece<'_>, is_closed: bool) -> Result<Option<Vec<u32>>> {
     let Piece {
         moves,
         leak,
         members,
     } = piece;
-    // A row and its leak sum to 1, so most chains are cleared without adding anything up.
-    let has_small = |&node: &u32| {
-        let is_small = |chance: f64| chance > 0.0 && chance < WEAK;
-        is_small(leak[node as usize])
-            || moves
-                .values(node as usize)
-                .iter()
-                .any(|&chance| is_small(chance))
-    };
-    members.iter().find(|node| has_small(node))?;
+    // Most chains are cleared at once: strong moves lead from everywhere out, or to one hub.
+    let mut is_clear = vec![true; moves.rows()];
+    (members.iter()).for_each(|&node| is_clear[node as usize] = leak[node as usize] >= WEAK);
+    is_clear[members[0] as usize] |= is_closed;
+    mark_ancestors(moves, &mut is_clear, |_, chance| chance >= WEAK)?;
+    if !is_clear.contains(&false) {
+        return Ok(None);
+    }
     let mut limits = vec![f64::INFINITY; moves.rows()];
     members
         .iter()
         .for_each(|&node| limits[node as usize] = WEAK * piece.outflow(node));
-    let strong = Components::over(moves, |node, chance| chance >= limits[node]);
-    if is_closed
-        && strong
-            .members(strong.of[members[0] as usize] as usize)
-            .len()
-            == members.len()
-    {
-        return None;
-    }
+    let strong = Components::over(moves, |node, chance| chance >= limits[node])?;
     let (mut parts, mut traps) = (Vec::<u32>::new(), 0);
     for component in 0..strong.len() {
         let mut nodes = strong.members(component).iter().map(|&node| node as usize);
@@ -66,31 +57,30 @@ pub(super) fn find(piece: Piece<'_>, is_closed: bool) -> Option<Vec<u32>> {
         traps += u32::from(way_out.is_none());
     }
     let part = |&node: &u32| parts[strong.of[node as usize] as usize];
-    (traps > u32::from(is_closed)).then(|| members.iter().map(part).collect())
+    Ok((traps > u32::from(is_closed)).then(|| members.iter().map(part).collect()))
 }
 
 /// The stationary weights of a closed component, by aggregation: sweeps find the shape within
 /// each part, and the small chain between the parts finds their weights.
-pub(super) fn balance(cutout: &Cutout, parts: &[u32], effort: Effort) -> Result<Option<Vec<f64>>> {
-    let (moves, iteration) = (
-        &cutout.moves,
-        Iteration::new(cutout.piece(), Direction::Forward),
-    );
+pub(super) fn balance(
+    cutout: Piece<'_>,
+    parts: &[u32],
+    effort: Effort,
+) -> Result<Option<Vec<f64>>> {
+    let (moves, sweeper) = (cutout.moves, Sweeper::new(cutout, Direction::Forward));
     let count = parts.iter().max().map_or(0, |&last| last as usize + 1);
     let part = |node: u32| parts[node as usize];
     let crossings = moves.cells().filter(|cell| part(cell.0) != part(cell.1));
     let crossings: Vec<_> = crossings.collect();
-    let mut weights = normalised(vec![1.0; parts.len()]);
+    let (mut weights, mut scratch) = (normalised(vec![1.0; parts.len()]), sweeper.scratch());
     for _ in 0..effort.sweeps() / SWEEPS_PER_ROUND {
-        let (mut inflows, mut next) = (vec![[0.0]; weights.len()], Vec::new());
-        for (from, to, chance) in moves.cells().filter(|cell| cell.0 > cell.1) {
-            inflows[to as usize][0] += weights[from as usize] * chance;
-        }
+        let (mut inflows, mut spare) = (sweeper.pending(&weights), weights.clone());
         for _ in 0..SWEEPS_PER_ROUND {
             job::checkpoint()?;
-            next.clear();
-            iteration.sweep(&mut inflows, |_| [0.0], |[weight]| next.push(weight));
+            sweeper.sweep(&inflows, &[], &mut spare, &mut scratch);
+            std::mem::swap(&mut inflows, &mut spare);
         }
+        let mut next = sweeper.solution(&inflows, &scratch);
         let mut masses = vec![0.0; count];
         for (node, weight) in next.iter_mut().enumerate() {
             // A little of the old keeps sweeps from going round a cycle for ever.

@@ -39,7 +39,7 @@ proptest! {
 
     #[test]
     fn shortening_gives_the_lower_order(paths in paths(), order in 1..4_usize) {
-        prop_assert_eq!(count(&paths, 4).shortened(order).into_owned(), count(&paths, order));
+        prop_assert_eq!(count(&paths, 4).shortened(order).unwrap().into_owned(), count(&paths, order));
     }
 
     #[test]
@@ -47,9 +47,9 @@ proptest! {
         // Counted under reversed codes, which finishing turns back.
         let reversed = Vec::from_iter((0..STATES).rev());
         let mut tally = Tally::new(order);
-        tally.absorb(&count(&one, order), &reversed);
-        tally.absorb(&count(&other, order), &reversed);
-        let (sum, whole) = (tally.finish(&reversed), count(&[one, other].concat(), order));
+        tally.absorb(&count(&one, order), &reversed).unwrap();
+        tally.absorb(&count(&other, order), &reversed).unwrap();
+        let (sum, whole) = (tally.finish(&reversed).unwrap(), count(&[one, other].concat(), order));
         prop_assert_eq!(sum.moves(), whole.moves());
         prop_assert_eq!(sum.entries(), whole.entries());
         prop_assert_eq!(sum.endings(), whole.endings());
@@ -77,6 +77,6 @@ fn small_numbers_count_as_any_sequences_do() {
             .iter()
             .map(|&code| if code < 5 { code } else { u32::MAX }),
     );
-    assert_eq!(tally.finish(&ranks), count(&paths, 1));
+    assert_eq!(tally.finish(&ranks).unwrap(), count(&paths, 1));
     assert!(SmallNumbers::new(&[-1; 100]).unwrap().is_none());
 }

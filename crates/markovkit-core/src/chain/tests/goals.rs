@@ -81,7 +81,7 @@ proptest! {
             }
         }
         let rules = Rules { goals: vec![STATES], ..Rules::default() };
-        let with_goal = Chain { counts: tally.finish(&Vec::from_iter(0..=STATES)), rules };
+        let with_goal = Chain { counts: tally.finish(&Vec::from_iter(0..=STATES)).unwrap(), rules };
         let figures = |chain: &Chain| {
             let reach = chain.conversion().unwrap();
             let attribution = chain.attribution(&Vec::from_iter(0..STATES)).unwrap();

@@ -55,7 +55,7 @@ proptest! {
         let expected: f64 = (0..states.len()).map(|step| chance(step).ln()).sum();
         let is_seen = |pair: &&[u32]| paths.iter().any(|path| path.0.windows(2).any(|one| one == *pair));
         let unseen = states.len() - states.windows(2).filter(is_seen).count() - usize::from(states[0] < STATES);
-        let score = Scorer::new(&fit(&paths, order)).score(&states);
+        let score = Scorer::new(&fit(&paths, order)).unwrap().score(&states);
         assert_close(&[score.log_likelihood], &[expected], 1e-12);
         prop_assert_eq!(score.unseen, unseen);
     }
@@ -148,7 +148,7 @@ fn simulation_exits_at_the_counted_rate_unless_ends_are_cut() {
 #[test]
 fn given_rates_are_not_smoothed() {
     let chain = by_hand(&[0.25, 0.75, 1.0, 0.0], &[0.5, 0.5]);
-    let scorer = Scorer::new(&chain);
+    let scorer = Scorer::new(&chain).unwrap();
     assert_close(
         &[scorer.score(&[0, 1, 0]).log_likelihood],
         &[0.375_f64.ln()],

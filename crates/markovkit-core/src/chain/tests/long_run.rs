@@ -15,7 +15,10 @@ fn predict(chain: &Chain, past: Past<'_>, steps: usize) -> Vec<Vec<f64>> {
         all.push(row);
         Ok(())
     };
-    Predictor::new(chain).predict(past, steps, report).unwrap();
+    Predictor::new(chain)
+        .unwrap()
+        .predict(past, steps, report)
+        .unwrap();
     all
 }
 
@@ -42,7 +45,7 @@ proptest! {
             leads.push((0..36).map(step).collect());
         }
         let reaches = |from: u32, to: u32| leads.iter().any(|lead| lead[(from * 6 + to) as usize]);
-        for class in by_hand(&edges, &[1.0; 6]).classes() {
+        for class in by_hand(&edges, &[1.0; 6]).classes().unwrap() {
             let first = class.states[0];
             let returns = Vec::from_iter((1..25).filter(|&length| leads[length as usize][first as usize * 7]));
             let divides = |divisor: &u32| !returns.is_empty() && returns.iter().all(|length| length % divisor == 0);

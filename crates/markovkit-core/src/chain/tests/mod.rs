@@ -39,7 +39,7 @@ fn count(paths: &[Path], order: usize) -> Counts {
         }
     }
     let last = paths.iter().flat_map(|path| &path.0).max().unwrap();
-    tally.finish(&Vec::from_iter(0..=*last))
+    tally.finish(&Vec::from_iter(0..=*last)).unwrap()
 }
 
 fn fit(paths: &[Path], order: usize) -> Chain {

@@ -1,7 +1,6 @@
 //! From data in any layout to sequences of state codes.
 
 mod access_log;
-
 mod event;
 mod events;
 mod follow;
@@ -19,6 +18,7 @@ mod spill;
 mod vocabulary;
 
 use markovkit_io::{Batch, Source};
+use serde::{Deserialize, Serialize};
 
 pub use self::access_log::Keep;
 pub(super) use self::naming::{Naming, by_position, paired};
@@ -30,14 +30,14 @@ pub(super) use self::sink::{Origin, Sequences, Sink};
 pub(super) use self::vocabulary::Vocabulary;
 use super::recipe::{Layout, Recipe};
 use crate::data::{Intake, scan};
-use crate::{Array, Reading, Result, Table, TimeFormat};
+use crate::{Array, Data, Reading, Result, Table, TimeFormat};
 
 /// Far above any real count or value, and far enough below infinity for any sum of them.
 pub(super) const LARGEST_AMOUNT: f64 = 1e100;
 
-/// Data whose layout and columns are known.
-pub(super) struct Settled<'a> {
-    pub input: Input<'a>,
+/// How data is read, once its layout and columns are known.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Settled {
     pub reading: Reading,
     pub recipe: Recipe,
     pub period: Period,
@@ -52,6 +52,16 @@ pub(super) enum Input<'a> {
     Array(Array<'a>),
 }
 
+impl<'a> Input<'a> {
+    /// Opens `data`. An array counts as a table only if it has times to be ordered by.
+    pub fn of(data: &Data<'a>, reading: &Reading) -> Result<Self> {
+        Ok(match data.origin {
+            crate::data::Origin::Array(array @ Array { times: None, .. }) => Self::Array(array),
+            _ => Self::Table(data.source(reading)?),
+        })
+    }
+}
+
 /// The outcome of reading all the data once.
 pub(super) struct Read {
     pub sink: Sink,
@@ -60,10 +70,15 @@ pub(super) struct Read {
     pub visitors: Option<u64>,
 }
 
-impl Settled<'_> {
-    /// Reads all the data into a sink from `fresh`.
-    pub fn read(&self, vocabulary: &Vocabulary, fresh: &dyn Fn() -> Sink) -> Result<Read> {
-        let mut read = match &self.input {
+impl Settled {
+    /// Reads all of `input` into a sink from `fresh`.
+    pub fn read(
+        &self,
+        input: &Input<'_>,
+        vocabulary: &Vocabulary,
+        fresh: &dyn Fn() -> Sink,
+    ) -> Result<Read> {
+        let mut read = match input {
             Input::Array(array) => {
                 series::read_array(array, vocabulary, &self.cuts(vocabulary), fresh())
             }
@@ -84,8 +99,13 @@ impl Settled<'_> {
     }
 
     /// The columns that tell apart the sequences that began at `origins`, which ascend.
-    pub fn identify(&self, vocabulary: &Vocabulary, origins: &[Origin]) -> Result<Table> {
-        match &self.input {
+    pub fn identify(
+        &self,
+        input: &Input<'_>,
+        vocabulary: &Vocabulary,
+        origins: &[Origin],
+    ) -> Result<Table> {
+        match input {
             Input::Array(_) => Ok(origins::numbered(origins)),
             Input::Table(source) => self.pass(source, vocabulary)?.identify(origins),
         }
@@ -191,6 +211,7 @@ impl Pass<'_> {
                     .0
                     .into_iter()
                     .for_each(|(reason, rows)| all.add(reason, rows));
+                self.vocabulary.check()?;
                 rows += length;
                 consume(parsed, rows - length)
             },

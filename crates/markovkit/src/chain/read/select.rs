@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use markovkit_io::names::quoted;
 use markovkit_io::{Batch, Labels, TimeFormat, TimeStyle, parse_time, time_zone};
+use serde::{Deserialize, Serialize};
 
 use crate::options::Duration;
 use crate::{Error, Result};
@@ -56,7 +57,7 @@ impl Gap {
 }
 
 /// One end of a period. One written without an offset goes by each row's own clock.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 struct Bound {
     time: i64,
     is_local: bool,
@@ -115,7 +116,7 @@ impl Bound {
 }
 
 /// The times to keep: those between two ends, both included, or all others.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Period {
     since: Option<Bound>,
     until: Option<Bound>,

@@ -172,6 +172,7 @@ pub(crate) fn read_array(
     let (mut series, mut left) = (Series::new(sink, cuts), lengths.next());
     let follow = |(): &mut (), (empty, states): (u64, Vec<u32>)| {
         intake.leave_out("no state", if width == 1 { empty } else { 0 });
+        vocabulary.check()?;
         let mut states = &states[..];
         while let Some((last, rest)) = left.and_then(|left| states.split_at_checked(left)) {
             series.extend(last);

@@ -9,8 +9,9 @@ use markovkit_io::{Batch, Labels, NO_LABEL};
 
 use super::event::Key;
 use super::naming::Naming;
-use crate::Result;
+use crate::chain::check_names;
 use crate::labels::Interner;
+use crate::{Error, Result};
 
 /// The most labels to remember: a group may have countless pages.
 const MOST_ALIASES: usize = 1 << 21;
@@ -49,6 +50,11 @@ impl Vocabulary {
     /// The code of a state that has been met or was known.
     pub fn code(&self, name: &str) -> Option<u32> {
         self.codes().names.find(name)
+    }
+
+    /// Fails once the data has shown more states than a chain may have.
+    pub fn check(&self) -> Result<()> {
+        check_names(&self.codes().names).map_err(Error::data)
     }
 
     pub fn into_names(self) -> Interner {
@@ -118,9 +124,9 @@ impl Vocabulary {
         })
     }
 
-    /// The codes of 0, 1, 2... as far as any of `numbers`, unless those are more than the numbers.
+    /// The codes of 0, 1, 2... as far as any of `numbers`, unless those are too many.
     pub fn small_numbers(&self, numbers: impl ExactSizeIterator<Item = u64>) -> Option<Vec<u32>> {
-        let count = numbers.len() as u64;
+        let count = numbers.len().min(MOST_ALIASES) as u64;
         let bound = numbers.fold(0, |bits, number| bits | number);
         (bound < count).then(|| self.numbers_below(bound as usize + 1))
     }

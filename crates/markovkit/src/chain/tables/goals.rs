@@ -125,7 +125,7 @@ pub(super) fn routes(chain: &Chain, top: Option<usize>, converting: bool) -> Res
 pub(super) fn sensitivity(chain: &Chain, top: Option<usize>) -> Result<Table> {
     let mut moves = chain.core.sensitivity()?;
     moves.truncate(top.unwrap_or(usize::MAX));
-    let counts = chain.counts().shortened(1);
+    let counts = chain.counts().shortened(1)?;
     let count = |one: &Sensitivity| match chain.core.rules.rates_only {
         true => f64::NAN,
         false => counts.moves().get(one.from as usize, one.to),

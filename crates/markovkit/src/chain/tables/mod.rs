@@ -25,7 +25,7 @@ const TABLES: &[(&str, Needs, &[&str], Make)] = &[
         Ok(moves::transitions(chain, options.top))
     }),
     ("moves", Needs::Nothing, &["top"], |chain, options| {
-        Ok(moves::single(chain, options.top))
+        moves::single(chain, options.top)
     }),
     ("flow", Needs::Nothing, &["top"], |chain, options| {
         moves::flow(chain, options.top)
@@ -52,7 +52,7 @@ const TABLES: &[(&str, Needs, &[&str], Make)] = &[
         goals::routes(chain, options.top, false)
     }),
     ("classes", Needs::Nothing, &[], |chain, _| {
-        Ok(states::classes(chain))
+        states::classes(chain)
     }),
     ("absorption", Needs::Nothing, &[], |chain, _| {
         states::absorption(chain)

@@ -86,18 +86,16 @@ pub(crate) fn transitions(chain: &Chain, top: Option<usize>) -> Table {
 }
 
 /// The same between single states, whatever the order.
-pub(super) fn single(chain: &Chain, top: Option<usize>) -> Table {
+pub(super) fn single(chain: &Chain, top: Option<usize>) -> Result<Table> {
     if chain.order() == 1 {
-        return transitions(chain, top);
+        return Ok(transitions(chain, top));
     }
     let (counts, rules) = (
-        chain.counts().shortened(1).into_owned(),
+        chain.counts().shortened(1)?.into_owned(),
         chain.core.rules.clone(),
     );
-    transitions(
-        &Chain::new_bare(core::Chain { counts, rules }, chain.states.clone()),
-        top,
-    )
+    let first_order = Chain::new_bare(core::Chain { counts, rules }, chain.states.clone());
+    Ok(transitions(&first_order, top))
 }
 
 /// The shares of all sequences that pass between the likeliest states of their first steps.

@@ -1,6 +1,6 @@
 //! Tables with a row for each state or class of states.
 
-use markovkit_core::chain::Class;
+use markovkit_core::chain::{Class, Reach};
 use markovkit_core::parallel;
 
 use super::{counted, intervals};
@@ -79,10 +79,16 @@ pub(crate) fn states(chain: &Chain) -> Result<Table> {
         return Ok(traffic(chain).numbers("stationary", core.stationary()?));
     }
     let (stationary, reach) = parallel::join(|| core.stationary(), || core.conversion());
-    let (table, reach) = (traffic(chain).numbers("stationary", stationary?), reach?);
-    Ok(table
+    Ok(traffic(chain)
+        .numbers("stationary", stationary?)
+        .beside(prospects(reach?)))
+}
+
+/// The columns of the table `states` that are about the goal.
+pub(crate) fn prospects(reach: Reach) -> Table {
+    Table::new()
         .numbers("conversion_probability", reach.probability)
-        .numbers("steps_to_goal", reach.steps))
+        .numbers("steps_to_goal", reach.steps)
 }
 
 pub(super) fn entries(chain: &Chain) -> Table {
@@ -115,8 +121,8 @@ pub(crate) fn class_name(chain: &Chain, class: &Class) -> String {
 }
 
 /// Each state with its class, class by class.
-pub(super) fn classes(chain: &Chain) -> Table {
-    let classes = chain.core.classes();
+pub(super) fn classes(chain: &Chain) -> Result<Table> {
+    let classes = chain.core.classes()?;
     let members = || {
         classes.iter().zip(1..).flat_map(|(class, number)| {
             class
@@ -127,14 +133,14 @@ pub(super) fn classes(chain: &Chain) -> Table {
     };
     let periods =
         members().map(|member| (member.2.period > 0).then_some(i64::from(member.2.period)));
-    chain
+    Ok(chain
         .column("state", members().map(|member| member.0).collect())
         .integers("class", members().map(|member| member.1).collect())
         .flags("closed", members().map(|member| member.2.closed).collect())
         .arrow(
             "period",
             std::sync::Arc::new(periods.collect::<arrow_array::Int64Array>()),
-        )
+        ))
 }
 
 /// For each state outside the closed classes, its chance of ending in each of them.

@@ -11,7 +11,7 @@ pub(crate) use self::events::NO_ID;
 use self::head::{Head, are_ids};
 use super::lines::Sample;
 use super::{Input, Layout, Period, Recipe, Settled};
-use crate::data::{Origin, Roles};
+use crate::data::Roles;
 use crate::{Array, Data, Error, Reading, Result, TimeFormat};
 
 /// Settles how to read `data`. `recipe` holds what the user or the model says; `saved` is the
@@ -21,28 +21,28 @@ pub(crate) fn settle<'a>(
     mut recipe: Recipe,
     saved: Option<&Reading>,
     layout: Option<Layout>,
-) -> Result<Settled<'a>> {
-    let (notes, listed, period) = (Vec::new(), Vec::new(), Period::default());
-    if let Origin::Array(array @ Array { times: None, .. }) = data.origin {
-        recipe.forget_columns();
-        recipe.layout = if array.width == 1 {
-            Layout::Events
-        } else {
-            Layout::Wide
-        };
-        return Ok(Settled {
-            input: Input::Array(array),
-            reading: Reading::default(),
-            recipe,
-            period,
-            notes,
-            listed,
-        });
-    }
+) -> Result<(Input<'a>, Settled)> {
+    let mut reading = data.reading.over(saved.unwrap_or(&Reading::default()));
+    let source = match Input::of(data, &reading)? {
+        Input::Table(source) => source,
+        input @ Input::Array(Array { width, .. }) => {
+            recipe.forget_columns();
+            recipe.layout = if width == 1 {
+                Layout::Events
+            } else {
+                Layout::Wide
+            };
+            return Ok((
+                input,
+                Settled {
+                    recipe,
+                    ..Settled::default()
+                },
+            ));
+        }
+    };
     let is_told = layout.is_some()
         || (recipe.layout == Layout::Lines && saved.is_some_and(|saved| saved.id.is_empty()));
-    let mut reading = data.reading.over(saved.unwrap_or(&Reading::default()));
-    let source = data.source(&reading)?;
     let layout = match saved {
         None if layout.is_none() && recipe.state.is_some() => {
             Some(stated_layout(&source, &recipe)?)
@@ -71,8 +71,8 @@ pub(crate) fn settle<'a>(
         source: &source,
         reading,
         recipe,
-        notes,
-        listed,
+        notes: Vec::new(),
+        listed: Vec::new(),
         remembers,
         is_told,
     };
@@ -84,14 +84,17 @@ pub(crate) fn settle<'a>(
         listed,
         ..
     } = settling;
-    Ok(Settled {
-        input: Input::Table(source),
-        reading,
-        recipe,
-        period,
-        notes,
-        listed,
-    })
+    let period = Period::default();
+    Ok((
+        Input::Table(source),
+        Settled {
+            reading,
+            recipe,
+            period,
+            notes,
+            listed,
+        },
+    ))
 }
 
 /// The layout where the user has named the state column.
