@@ -35,7 +35,7 @@ class Chain(Model):
 
     def __init__(
         self,
-        transitions: ArrayLike | Any,
+        transitions: Any,
         states: States | None = None,
         *,
         start: ArrayLike | None = None,
@@ -51,6 +51,8 @@ class Chain(Model):
         goal: the states at which a sequence ends as a conversion.
         absorbing: the states that are never left.
         """
+        if hasattr(transitions, "tocsr"):
+            _native.check_chain_states(max(transitions.shape))
         names = {"states": states, "goal": goal, "absorbing": absorbing}
         try:
             options = to_json(
@@ -66,7 +68,8 @@ class Chain(Model):
         if isinstance(matrix, np.ndarray):
             self._native = _native.build_chain(matrix.ravel(), None, options)
         else:
-            pattern = matrix.indptr.astype(np.uintp), matrix.indices.astype(np.uint32)
+            columns = np.ascontiguousarray(matrix.indices, dtype=np.int32).view(np.uint32)
+            pattern = matrix.indptr.astype(np.uintp), columns
             values = np.ascontiguousarray(matrix.data, dtype=np.float64)
             self._native = _native.build_chain(values, pattern, options)
 

@@ -20,7 +20,10 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        chain::{add_chains, build_chain, describe_chain},
+        chain::{
+            add_chain_shards, add_chains, build_chain, check_chain_states, count_chain_shard,
+            describe_chain, first_chain_round, merge_chain_shards,
+        },
         model::Model,
         report::{plot_html, summary_html, table_html, write_comparison, write_report},
         table::Table,
