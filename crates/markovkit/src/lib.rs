@@ -9,6 +9,7 @@ pub mod hmm;
 pub mod kalman;
 pub mod trajectory;
 
+mod calendar;
 mod data;
 mod error;
 mod labels;

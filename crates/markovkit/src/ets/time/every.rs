@@ -7,10 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::calendar::{Calendar, Seconds, Start, Step};
-use super::clock::Moment;
-use super::month::MonthDay;
-use super::{DAY, HOUR, SECOND, WEEK};
+use crate::calendar::{Calendar, DAY, HOUR, Moment, MonthDay, SECOND, Seconds, Start, Step, WEEK};
 use crate::{Error, Result};
 
 /// The length of a period: `15m`, `hour`, `1d`, `2w`, `month`, `quarter`, `year`, or a bare number

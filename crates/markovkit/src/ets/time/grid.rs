@@ -6,11 +6,8 @@ use markovkit_core::ets::MAX_STEPS;
 use markovkit_core::parallel;
 use markovkit_io::Times;
 
-use super::DAY;
-use super::calendar::{Calendar, Seconds, Step};
-use super::clock::{Clock, Moment};
 use super::periods::Periods;
-use super::spacing::{Spacing, positions};
+use crate::calendar::{Calendar, Clock, DAY, Moment, Seconds, Spacing, Step, positions};
 use crate::data::Intake;
 use crate::ets::gathering::{Absent, Aggregate, Gathering};
 use crate::series::Series;

@@ -5,9 +5,7 @@ use std::ops::{Range, RangeInclusive};
 
 use markovkit_core::parallel;
 
-use super::calendar::{Calendar, Start, Step};
-use super::clock::Moment;
-use super::month::month;
+use crate::calendar::{Calendar, Moment, Start, Step, month};
 use crate::{Error, Result};
 
 /// The share of a period by which it must fall short of all the others to count as partial.

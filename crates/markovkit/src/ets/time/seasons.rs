@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use super::calendar::{Seconds, Step, count_open};
-use super::{DAY, HOUR, SECOND, WEEK};
+use crate::calendar::{DAY, HOUR, SECOND, Seconds, Step, WEEK, count_open};
 use crate::table::{number, plural};
 
 impl Step {

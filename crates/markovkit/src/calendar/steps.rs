@@ -15,7 +15,7 @@ const SLACK: f64 = 0.15;
 /// When a series began, and how it goes on.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(in crate::ets) struct Calendar {
+pub(crate) struct Calendar {
     /// The time of the first step: a number, or a date on the wall clock (in UTC for `elapsed`).
     pub start: Start,
     pub step: Step,
@@ -24,7 +24,7 @@ pub(in crate::ets) struct Calendar {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 #[schemars(rename = "CalendarStart")]
-pub(in crate::ets) enum Start {
+pub(crate) enum Start {
     Number(f64),
     Date(
         #[serde(with = "iso")]
@@ -37,7 +37,7 @@ pub(in crate::ets) enum Start {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[schemars(rename = "CalendarStep")]
-pub(in crate::ets) enum Step {
+pub(crate) enum Step {
     /// In the unit of a column of plain numbers.
     Number(f64),
     /// Seconds that pass, whatever the clocks do.
@@ -60,11 +60,11 @@ pub(in crate::ets) enum Step {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "f64", into = "f64")]
 #[schemars(inline)]
-pub(in crate::ets) struct Seconds(pub i64);
+pub(crate) struct Seconds(pub i64);
 
 impl Calendar {
     /// A calendar of `step` that starts at `moment`, if the two are of one kind.
-    pub(super) fn new(step: Step, moment: Moment) -> Option<Self> {
+    pub fn new(step: Step, moment: Moment) -> Option<Self> {
         let start = match (step, moment) {
             (Step::Number(_), Moment::Number(number)) => Start::Number(number),
             (Step::Number(_), _) | (_, Moment::Number(_)) => return None,
@@ -97,7 +97,7 @@ impl Calendar {
     }
 
     /// The step at which `moment` falls, unless it falls between two.
-    pub(super) fn position(&self, moment: Moment) -> Option<i64> {
+    pub fn position(&self, moment: Moment) -> Option<i64> {
         let (start, utc, wall) = match (self.start, moment, self.step) {
             (Start::Number(start), Moment::Number(number), Step::Number(step)) => {
                 let steps = (number - start) / step;
@@ -165,25 +165,23 @@ impl Calendar {
                 };
                 numbers.extend(positions.map(|position| tidy(start + step * position as f64)));
             }
-            (Times::Clock { micros, .. }, Start::Date(_), step) => {
-                let in_utc = |time| {
-                    if let Step::Elapsed(_) = step {
-                        time
-                    } else {
-                        clock.utc(time)
-                    }
-                };
-                let dates = positions
-                    .map(|position| self.date(position).filter(|&date| civil(date).is_some()));
-                micros.extend(dates.map(|date| date.map_or(NO_TIME, in_utc)));
-            }
             (Times::Plain(numbers), ..) => numbers.extend(positions.map(|_| f64::NAN)),
-            (Times::Clock { micros, .. }, ..) => micros.extend(positions.map(|_| NO_TIME)),
+            (Times::Clock { micros, .. }, ..) => micros
+                .extend(positions.map(|position| self.instant(position, clock).unwrap_or(NO_TIME))),
+        }
+    }
+
+    /// The microsecond of a step in UTC, unless it is beyond the year 9999.
+    pub fn instant(&self, position: i64, clock: &Clock) -> Option<i64> {
+        let date = self.date(position).filter(|&date| civil(date).is_some())?;
+        match self.step {
+            Step::Elapsed(_) => Some(date),
+            _ => Some(clock.utc(date)).filter(|&utc| utc != NO_TIME),
         }
     }
 
     /// The time of a step, on the same clock as `start`.
-    pub(super) fn date(&self, position: i64) -> Option<i64> {
+    pub fn date(&self, position: i64) -> Option<i64> {
         let Start::Date(start) = self.start else {
             return None;
         };
@@ -222,7 +220,7 @@ impl Calendar {
     }
 
     /// With steps on the round times that they are near to, as 12:00:01 is to a whole minute.
-    pub(super) fn rounded(self) -> Self {
+    pub fn rounded(self) -> Self {
         let (Start::Date(start), Step::Elapsed(Seconds(length))) = (self.start, self.step) else {
             return self;
         };
@@ -246,7 +244,7 @@ impl Calendar {
     }
 }
 
-pub(super) fn count_open(days: &[bool]) -> i64 {
+pub(crate) fn count_open(days: &[bool]) -> i64 {
     days.iter().map(|&open| i64::from(open)).sum()
 }
 

@@ -1,15 +1,15 @@
 //! Works out the step from a series' times.
 
-use super::calendar::{Calendar, Seconds, Step, count_open};
 use super::clock::{Moment, civil};
 use super::month::{MonthDay, month};
+use super::steps::{Calendar, Seconds, Step, count_open};
 use super::{DAY, HOUR, SECOND, WEEK, weekday};
 
 const WORKING_WEEK: [bool; 7] = [true, true, true, true, true, false, false];
 
 /// A step that a series' times fit.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Spacing {
+pub(crate) struct Spacing {
     pub step: Step,
     pub rows: usize,
     /// The share of rows that come one step after the one before.
@@ -122,7 +122,7 @@ impl Spacing {
 }
 
 /// The step of each moment, or the first one that has no step to itself.
-pub(super) fn positions(calendar: &Calendar, moments: &[Moment]) -> Result<Vec<i64>, usize> {
+pub(crate) fn positions(calendar: &Calendar, moments: &[Moment]) -> Result<Vec<i64>, usize> {
     let mut positions = Vec::with_capacity(moments.len());
     for (index, &moment) in moments.iter().enumerate() {
         let position = calendar.position(moment);

@@ -10,7 +10,7 @@ use crate::Result;
 
 /// The time of one row.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Moment {
+pub(crate) enum Moment {
     Number(f64),
     /// Both in microseconds since 1970.
     Date {
@@ -21,7 +21,7 @@ pub(super) enum Moment {
 
 /// Converts between the two in the zone of a time column.
 #[derive(Debug, Clone)]
-pub(in crate::ets) struct Clock(Option<TimeZone>);
+pub(crate) struct Clock(Option<TimeZone>);
 
 impl Clock {
     pub fn new(style: Option<&TimeStyle>) -> Result<Self> {
@@ -33,7 +33,12 @@ impl Clock {
         ))
     }
 
-    pub(super) fn moment(&self, times: &Times, row: usize) -> Moment {
+    /// Whether the wall clock may differ from UTC.
+    pub fn has_zone(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn moment(&self, times: &Times, row: usize) -> Moment {
         match times {
             Times::Plain(numbers) => Moment::Number(numbers[row]),
             Times::Clock { micros, offsets } => {
@@ -47,7 +52,7 @@ impl Clock {
         }
     }
 
-    pub(super) fn wall(&self, utc: i64) -> i64 {
+    pub fn wall(&self, utc: i64) -> i64 {
         let offset = self
             .0
             .as_ref()
@@ -56,7 +61,7 @@ impl Clock {
     }
 
     /// A time that the clocks skip becomes the one after the change.
-    pub(super) fn utc(&self, wall: i64) -> i64 {
+    pub fn utc(&self, wall: i64) -> i64 {
         let Some(zone) = &self.0 else { return wall };
         let instant = civil(wall).and_then(|time| zone.to_timestamp(time).ok());
         instant.map_or(NO_TIME, Timestamp::as_microsecond)

@@ -9,7 +9,7 @@ use super::clock::civil;
 /// Which day stands for a month.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(in crate::ets) enum MonthDay {
+pub(crate) enum MonthDay {
     Last,
     FirstWeekday,
     LastWeekday,
@@ -20,7 +20,7 @@ pub(in crate::ets) enum MonthDay {
 
 impl MonthDay {
     /// The day in the month of `date`.
-    pub(super) fn of(self, date: Date) -> i8 {
+    pub fn of(self, date: Date) -> i8 {
         let last = date.days_in_month();
         match self {
             Self::Day(day) => day.clamp(1, last),
@@ -38,7 +38,7 @@ impl MonthDay {
 }
 
 /// Months since the year 0.
-pub(super) fn month(wall: i64) -> i64 {
+pub(crate) fn month(wall: i64) -> i64 {
     civil(wall).map_or(0, |time| {
         i64::from(time.year()) * 12 + i64::from(time.month() - 1)
     })
