@@ -7,6 +7,7 @@ mod settle;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Date32Array, Float64Array, Int64Array, TimestampMicrosecondArray};
+use arrow_buffer::NullBuffer;
 use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
@@ -99,43 +100,66 @@ impl Times {
 impl TimeStyle {
     /// A column of `times` in this style: numbers for numbers and Unix times, else dates.
     pub fn column(&self, times: &Times) -> ArrayRef {
+        self.to_column(match times {
+            Times::Plain(numbers) => Times::Plain(numbers.clone()),
+            Times::Clock { micros, .. } => Times::clock(micros.clone()),
+        })
+    }
+
+    /// Like [`Self::column`], in the memory of `times`.
+    pub fn to_column(&self, times: Times) -> ArrayRef {
         let micros = match times {
             Times::Plain(numbers) => return self.numbers(numbers),
             Times::Clock { micros, .. } => micros,
         };
-        let present = micros.iter().map(|&time| (time != NO_TIME).then_some(time));
-        let all_multiples = |unit: i64| present.clone().flatten().all(|time| time % unit == 0);
+        let is_day = |&time: &i64| time == NO_TIME || time % DAY == 0;
+        let is_missing = |time| time == NO_TIME;
         match self.format.scale() {
-            Some((1, 0)) => Arc::new(
-                present
-                    .map(|t| t?.checked_mul(1_000))
-                    .collect::<Int64Array>(),
-            ),
+            Some((1, 0)) => {
+                let nulls = nulls(&micros, |time| time.checked_mul(1_000).is_none());
+                let nanos = Vec::from_iter(micros.into_iter().map(|time| time.wrapping_mul(1_000)));
+                Arc::new(Int64Array::new(nanos.into(), nulls))
+            }
             Some((nanos, 0)) => {
                 let unit = (nanos / 1_000) as f64;
-                let count = |time: Option<i64>| time.map_or(f64::NAN, |time| time as f64 / unit);
-                self.numbers(&present.map(count).collect::<Vec<_>>())
+                let count = |time| {
+                    if is_missing(time) {
+                        f64::NAN
+                    } else {
+                        time as f64 / unit
+                    }
+                };
+                self.numbers(micros.into_iter().map(count).collect())
             }
-            _ if self.whole && self.zone.is_none() && all_multiples(DAY) => Arc::new(
-                present
-                    .map(|t| Some((t? / DAY) as i32))
-                    .collect::<Date32Array>(),
-            ),
+            _ if self.whole && self.zone.is_none() && micros.iter().all(is_day) => {
+                let days = micros.iter().map(|time| (time / DAY) as i32);
+                Arc::new(Date32Array::new(days.collect(), nulls(&micros, is_missing)))
+            }
             _ => {
-                let stamps: TimestampMicrosecondArray = present.collect();
+                let nulls = nulls(&micros, is_missing);
+                let stamps = TimestampMicrosecondArray::new(micros.into(), nulls);
                 Arc::new(stamps.with_timezone_opt(self.zone.clone()))
             }
         }
     }
 
-    fn numbers(&self, numbers: &[f64]) -> ArrayRef {
-        let present = numbers.iter().map(|&x| (!x.is_nan()).then_some(x));
-        if self.whole && present.clone().flatten().all(|x| x as i64 as f64 == x) {
-            Arc::new(present.map(|x| Some(x? as i64)).collect::<Int64Array>())
+    fn numbers(&self, numbers: Vec<f64>) -> ArrayRef {
+        let nulls = nulls(&numbers, f64::is_nan);
+        if self.whole && numbers.iter().all(|&x| x.is_nan() || x as i64 as f64 == x) {
+            let integers = Vec::from_iter(numbers.into_iter().map(|x| x as i64));
+            Arc::new(Int64Array::new(integers.into(), nulls))
         } else {
-            Arc::new(present.collect::<Float64Array>())
+            Arc::new(Float64Array::new(numbers.into(), nulls))
         }
     }
+}
+
+/// Which of `times` are there, unless all are.
+fn nulls<T: Copy>(times: &[T], is_missing: impl Fn(T) -> bool) -> Option<NullBuffer> {
+    let any = times
+        .iter()
+        .fold(false, |any, &time| any | is_missing(time));
+    any.then(|| times.iter().map(|&time| !is_missing(time)).collect())
 }
 
 /// The microsecond and the offset in seconds, if it has one, of a date that a user typed.
