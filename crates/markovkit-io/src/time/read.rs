@@ -15,6 +15,21 @@ use crate::{Batch, Result, is_missing};
 /// The years 1 to 9998, so that calendar arithmetic cannot overflow.
 const CALENDAR: RangeInclusive<i64> = -719_162 * DAY..=2_932_531 * DAY;
 
+impl TimeFormat {
+    /// Numbers as times: on a clock if this format counts on one, and otherwise as they are.
+    pub fn times(self, counts: &[f64]) -> Times {
+        match self.scale() {
+            Some((unit, zero)) => Times::clock(
+                counts
+                    .iter()
+                    .map(|&count| from_fraction(count, unit, zero))
+                    .collect(),
+            ),
+            None => Times::Plain(counts.to_vec()),
+        }
+    }
+}
+
 impl Batch {
     /// The column as times, in the format that [`Source::time_style`](crate::Source::time_style)
     /// settled: [`Times::Plain`] for [`TimeFormat::Number`], else [`Times::Clock`].

@@ -110,12 +110,6 @@ fn of_numbers(sample: &Batch, column: &str) -> Result<TimeFormat> {
             && !digits.contains('.')
             && calendar::parse(&digits, TimeFormat::Date).is_ok()
     };
-    let unix = [
-        (1.0, TimeFormat::UnixSeconds),
-        (1e3, TimeFormat::UnixMilliseconds),
-        (1e6, TimeFormat::UnixMicroseconds),
-        (1e9, TimeFormat::UnixNanoseconds),
-    ];
     let name = names::loose(column);
     // Under a name like "time" they may be seconds of the day, unless they are whole seconds
     // written as endless fractions of a day.
@@ -130,11 +124,24 @@ fn of_numbers(sample: &Batch, column: &str) -> Result<TimeFormat> {
     } else if named_as_date && SPREADSHEET_DAYS.contains(&median) {
         TimeFormat::Spreadsheet
     } else {
+        TimeFormat::of_count(median)
+    })
+}
+
+impl TimeFormat {
+    /// The unit in which `count` is a Unix time of recent decades, or else [`Self::Number`].
+    pub fn of_count(count: f64) -> Self {
+        let unix = [
+            (1.0, Self::UnixSeconds),
+            (1e3, Self::UnixMilliseconds),
+            (1e6, Self::UnixMicroseconds),
+            (1e9, Self::UnixNanoseconds),
+        ];
         let fitting = unix
             .iter()
-            .find(|(unit, _)| UNIX_SECONDS.contains(&(median / unit)));
-        fitting.map_or(TimeFormat::Number, |&(_, format)| format)
-    })
+            .find(|(unit, _)| UNIX_SECONDS.contains(&(count / unit)));
+        fitting.map_or(Self::Number, |&(_, format)| format)
+    }
 }
 
 /// The offset of the first time that is written with one.

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use markovkit_core::parallel;
-use markovkit_io::Times;
 
 use super::select::Coding;
 use super::{INFINITE, Ids, Selection, Series, Symbols, first_infinite, symbols};
@@ -60,9 +59,8 @@ impl<'a> Selection<'a, '_> {
         }
         let mut series = Series {
             width,
-            times: array
-                .times
-                .map(|times| check_finite(times, 1).map(|times| Times::Plain(times.to_vec())))
+            times: (array.times.zip(self.reading.time_style.as_ref()))
+                .map(|(times, style)| check_finite(times, 1).map(|times| style.format.times(times)))
                 .transpose()?,
             ids: Ids::numbered(bounds.len() - 1),
             symbols: Vec::new(),

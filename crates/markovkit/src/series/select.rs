@@ -86,8 +86,8 @@ impl<'a, 'm> Selection<'a, 'm> {
             Origin::Array(array) if given.is_empty() && reserved.is_empty() => {
                 (reading.id, reading.columns) = (Vec::new(), array.column_names());
                 reading.time = array.times.map(|_| Array::TIME.into());
-                reading.time_style = array.times.map(|_| TimeStyle {
-                    format: TimeFormat::Number,
+                reading.time_style = array.times.map(|times| TimeStyle {
+                    format: format_of(times, saved),
                     zone: None,
                     whole: false,
                 });
@@ -111,6 +111,17 @@ impl<'a, 'm> Selection<'a, 'm> {
             columns,
             notes,
         })
+    }
+
+    /// Keeps Unix seconds beside an array as plain numbers, if a clock's microseconds would round them.
+    pub fn keep_fine_times(&mut self) {
+        let is_fine = |time: &f64| (time * 1e6).round() / 1e6 != *time;
+        if let (Input::Array(array), Some(style)) = (&self.input, &mut self.reading.time_style)
+            && style.format == TimeFormat::UnixSeconds
+            && array.times.unwrap_or_default().iter().any(is_fine)
+        {
+            style.format = TimeFormat::Number;
+        }
     }
 
     /// The names of the measurements.
@@ -171,6 +182,17 @@ impl<'a, 'm> Selection<'a, 'm> {
             Input::Table(source) => self.read_table(source),
         }
     }
+}
+
+/// The `times` beside an array are on a clock if all are Unix times, and the model does not object.
+fn format_of(times: &[f64], saved: &Reading) -> TimeFormat {
+    let format = TimeFormat::of_count(times.first().copied().unwrap_or_default());
+    let is_clock = format != TimeFormat::Number
+        && saved.time_format != Some(TimeFormat::Number)
+        && times
+            .iter()
+            .all(|&time| TimeFormat::of_count(time) == format);
+    if is_clock { format } else { TimeFormat::Number }
 }
 
 /// Settles the roles in `reading`, which holds the `given` ones over any saved ones.
