@@ -9,13 +9,14 @@ use super::backward::Backward;
 use super::estimates::{Estimates, Spread};
 use super::evidence::Evidence;
 use super::filter::Score;
-use super::lanes::{LANES, Lanes};
+use super::gate::Filter;
+use super::lanes::Lanes;
+use super::replay::Replay;
 use super::shape::Shape;
-use super::smooth::Replay;
 use super::state::State;
-use super::step::Filter;
 use super::system::System;
 use super::tracks::{Track, Tracks, Verdict};
+use super::vectors::LANES;
 use crate::{Error, Result, parallel};
 
 /// Fewer tracks gain too little.
@@ -28,7 +29,7 @@ pub(super) type Limit = fn(usize) -> f64;
 pub(super) struct Convoy<'a, S: Shape> {
     system: &'a System,
     tracks: &'a Tracks<'a>,
-    replays: Vec<Replay<'a, S>>,
+    replays: Vec<Replay<S>>,
     /// For each row, the evidence up to it, but for the squares.
     evidence: Vec<Evidence>,
     limits: Vec<f64>,
@@ -66,10 +67,17 @@ impl<'a, S: Shape> Convoy<'a, S> {
         {
             return Ok(None);
         }
-        let mut replays: Vec<Replay<'a, S>> = system.parts.iter().map(Replay::new).collect();
+        let mut replays: Vec<Replay<S>> = system
+            .parts
+            .iter()
+            .map(|part| Replay::new(part, true))
+            .collect();
         replays
             .iter_mut()
             .for_each(|replay| _ = replay.run(&leader, 0..rows, None));
+        if replays.iter().any(|replay| replay.filter.has_overflowed()) {
+            return Ok(None);
+        }
         let mut convoy = Self {
             system,
             tracks,
@@ -221,7 +229,7 @@ impl<'a, S: Shape> Convoy<'a, S> {
         let mut sheet = estimates.sheet(self.system);
         for replay in &self.replays {
             let (part, mut spread) = (
-                (replay.filter.shape, replay.filter.part),
+                (replay.filter.shape, &*replay.filter.part),
                 Spread::new(replay.filter.shape, false),
             );
             for row in 0..self.limits.len() {

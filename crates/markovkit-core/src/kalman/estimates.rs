@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use super::arithmetic::Arithmetic;
 use super::factor::Factor;
 use super::shape::Shape;
 use super::system::{Part, System};
+use super::vectors::unrolled;
 
 /// The state at each row. A state of which nothing is known has an infinite deviation.
 #[derive(Debug, Clone, PartialEq)]
@@ -20,7 +22,8 @@ pub struct Estimates {
 }
 
 impl Estimates {
-    pub(super) fn new(system: &System, rows: usize, covariances: bool) -> Self {
+    /// Zeros for `rows` rows of `system`.
+    pub fn new(system: &System, rows: usize, covariances: bool) -> Self {
         let area = if covariances { system.states.pow(2) } else { 0 };
         Self {
             means: vec![0.0; rows * system.width()],
@@ -88,10 +91,10 @@ impl<'a> Sheet<'a> {
     }
 
     #[inline(always)]
-    pub fn write_mean<S: Shape>(
+    pub fn write_mean(
         &mut self,
         row: usize,
-        (shape, part): (S, &Part),
+        (shape, part): (impl Arithmetic, &Part),
         clock: f64,
         mean: &[f64],
     ) {
@@ -108,7 +111,7 @@ impl<'a> Sheet<'a> {
     pub fn write_spread<S: Shape>(
         &mut self,
         row: usize,
-        (shape, part): (S, &Part),
+        (shape, part): (impl Arithmetic, &Part),
         spread: &Spread<S>,
     ) {
         let states = &part.states[..shape.states()];
@@ -149,16 +152,6 @@ pub(super) struct Spread<S: Shape> {
     loads: S::Vector,
 }
 
-/// The deviation of a sum of sources, given each one's load and weight.
-#[inline(always)]
-fn deviation(loads: impl Iterator<Item = f64>, weights: &[f64]) -> f64 {
-    let part = |(load, &weight): (f64, &f64)| match weight < 0.0 && load != 0.0 {
-        true => f64::INFINITY,
-        false => load * load * weight,
-    };
-    loads.zip(weights).map(part).sum::<f64>().abs().sqrt()
-}
-
 impl<S: Shape> Spread<S> {
     pub fn new(shape: S, covariance: bool) -> Self {
         Self {
@@ -172,43 +165,26 @@ impl<S: Shape> Spread<S> {
     /// Takes the spread of a state with this covariance.
     #[inline(never)]
     pub fn set(&mut self, (shape, part): (S, &Part), clock: f64, factor: &Factor<S>) {
-        let (states, stride) = (shape.states(), shape.stride());
-        for state in 0..states {
-            let loads = (0..=state).map(|source| factor.columns[source * stride + state]);
-            self.sds[state] = deviation(loads, &factor.weights);
-        }
-        for (sd, (sensor, _)) in self
-            .signal_sds
-            .iter_mut()
-            .zip(part.signal_sensors(shape, clock))
-        {
-            factor.loads::<true>(shape, sensor, &mut self.loads);
-            *sd = deviation(self.loads[..states].iter().copied(), &factor.weights);
-        }
+        let (sds, signal_sds, loads) = (&mut *self.sds, &mut *self.signal_sds, &mut *self.loads);
+        unrolled!(S, shape => {
+            for (state, sd) in sds[..shape.states()].iter_mut().enumerate() {
+                *sd = factor.variance(shape, state).sqrt();
+            }
+            for (sd, (sensor, _)) in signal_sds.iter_mut().zip(part.signal_sensors(shape, clock)) {
+                *sd = factor.variance_along(shape, sensor, loads).sqrt();
+            }
+        });
         let Some(covariance) = &mut self.covariance else {
             return;
         };
-        for state in 0..states {
-            let shares = &mut self.loads[..=state];
-            shape.gather(shares, &factor.columns, state);
-            (shares.iter_mut().zip(&*factor.weights))
-                .for_each(|(share, weight)| *share *= weight.max(0.0));
-            shape.combine(
-                shape.column_mut(covariance, state),
-                &factor.columns,
-                shares,
-                state,
-            );
-            for other in 0..=state {
-                // Of an unknown state, only the infinite variance means anything.
-                let entry = match self.sds[state].max(self.sds[other]) {
-                    f64::INFINITY if other == state => f64::INFINITY,
-                    f64::INFINITY => 0.0,
-                    _ => covariance[other * stride + state],
-                };
-                covariance[other * stride + state] = entry;
-                covariance[state * stride + other] = entry;
+        factor.expand(shape, covariance, loads);
+        // Of an unknown state, only the infinite variance means anything.
+        for state in (0..shape.states()).filter(|&state| sds[state] == f64::INFINITY) {
+            for other in 0..shape.states() {
+                covariance[other * shape.stride() + state] = 0.0;
+                covariance[state * shape.stride() + other] = 0.0;
             }
+            covariance[state * shape.stride() + state] = f64::INFINITY;
         }
     }
 }

@@ -7,14 +7,19 @@
 //! A *link* is further rows under L that say how the previous row's sources depend on this row's.
 //! It undergoes the same column operations, and is all that the smoother needs.
 
-use super::shape::{Blend, Shape};
+use super::arithmetic::{Arithmetic, Blend};
+use super::decompose::decompose_padded;
+use super::shape::Shape;
 
 /// Below this share of its terms, a sum counts as zero. Only unknown sources need the distinction:
 /// for them a rounding error would be infinitely large.
 pub(super) const CANCELLED: f64 = 1e-9;
 
 /// Relative change under which a covariance counts as settled.
-const SETTLED: f64 = 2e-13;
+pub(super) const SETTLED: f64 = 2e-13;
+
+/// The largest variance that leaves room for a step's arithmetic.
+const LARGEST: f64 = 1e300;
 
 /// A sum that is exactly zero where its terms cancel.
 pub(super) fn flushed(terms: impl IntoIterator<Item = f64>) -> f64 {
@@ -32,6 +37,8 @@ pub(super) fn flushed(terms: impl IntoIterator<Item = f64>) -> f64 {
 pub(super) struct Factor<S: Shape> {
     pub columns: S::Matrix,
     pub weights: S::Vector,
+    /// Whether a [plain](super::plain) step has left the covariance itself here, and its diagonal.
+    pub is_plain: bool,
 }
 
 impl<S: Shape> Factor<S> {
@@ -39,6 +46,7 @@ impl<S: Shape> Factor<S> {
         Self {
             columns: shape.matrix(),
             weights: shape.vector(),
+            is_plain: false,
         }
     }
 
@@ -46,6 +54,85 @@ impl<S: Shape> Factor<S> {
     pub fn copy_from(&mut self, other: &Self) {
         self.columns.copy_from_slice(&other.columns);
         self.weights.copy_from_slice(&other.weights);
+        self.is_plain = other.is_plain;
+    }
+
+    /// Becomes the factor of a `covariance` in padded columns, of which only one triangle is read.
+    pub fn set_covariance(&mut self, shape: S, covariance: &[f64]) {
+        let (states, stride) = (shape.states(), shape.stride());
+        self.columns.copy_from_slice(covariance);
+        decompose_padded(&mut self.columns, states, stride);
+        shape.diagonal(&mut self.weights, &self.columns);
+        for source in 0..states {
+            self.columns[source * stride + source] = 1.0;
+            for row in source + 1..states {
+                self.columns[source * stride + row] =
+                    std::mem::take(&mut self.columns[row * stride + source]);
+            }
+        }
+        self.is_plain = false;
+    }
+
+    /// Writes the covariance of what is known, exactly symmetric. `shares` is scratch memory.
+    pub fn expand(&self, shape: S, covariance: &mut [f64], shares: &mut [f64]) {
+        if self.is_plain {
+            covariance.copy_from_slice(&self.columns);
+        }
+        for state in 0..shape.states() {
+            if !self.is_plain {
+                let shares = &mut shares[..=state];
+                shape.gather(shares, &self.columns, state);
+                (shares.iter_mut().zip(&*self.weights))
+                    .for_each(|(share, weight)| *share *= weight.max(0.0));
+                shape.combine(
+                    shape.column_mut(covariance, state),
+                    &self.columns,
+                    shares,
+                    state,
+                );
+            }
+            for other in 0..state {
+                covariance[state * shape.stride() + other] =
+                    covariance[other * shape.stride() + state];
+            }
+        }
+    }
+
+    /// The variance of one state.
+    #[inline(always)]
+    pub fn variance(&self, shape: impl Arithmetic, state: usize) -> f64 {
+        if !S::FITS_REGISTERS && self.is_plain {
+            return self.weights[state];
+        }
+        let loads = (0..=state).map(|source| self.columns[source * shape.stride() + state]);
+        self.variance_of_sum(loads)
+    }
+
+    /// The variance of what `sensor` sees. `loads` is scratch memory.
+    #[inline(always)]
+    pub fn variance_along(&self, shape: impl Arithmetic, sensor: &[f64], loads: &mut [f64]) -> f64 {
+        if !S::FITS_REGISTERS && self.is_plain {
+            shape.combine(loads, &self.columns, &sensor[..shape.states()], 0);
+            return shape.dot(sensor, loads);
+        }
+        self.loads::<true>(shape, sensor, loads);
+        self.variance_of_sum(loads[..shape.states()].iter().copied())
+    }
+
+    /// The variance of a sum of the sources, given each one's load.
+    #[inline(always)]
+    fn variance_of_sum(&self, loads: impl Iterator<Item = f64>) -> f64 {
+        let part = |(load, &weight): (f64, &f64)| match weight < 0.0 && load != 0.0 {
+            true => f64::INFINITY,
+            false => load * load * weight,
+        };
+        loads.zip(&*self.weights).map(part).sum::<f64>().abs()
+    }
+
+    /// Whether a variance is past what can be computed with.
+    #[inline(always)]
+    pub fn has_overflowed(&self) -> bool {
+        !(self.weights.iter()).fold(true, |all, weight| all & (weight.abs() < LARGEST))
     }
 
     #[inline(always)]
@@ -58,7 +145,7 @@ impl<S: Shape> Factor<S> {
     /// That makes a fixed point exact, so results do not depend on which steps were skipped.
     #[inline(always)]
     pub fn settle(&mut self, shape: S, before: &Self) -> bool {
-        let is_close = self.is_close(shape, before);
+        let is_close = self.is_close(shape, before) && !self.has_overflowed();
         if is_close {
             self.copy_from(before);
         }
@@ -82,7 +169,12 @@ impl<S: Shape> Factor<S> {
 
     /// Writes the columns of `matrix` times L.
     #[inline(always)]
-    pub fn transform<const DIFFUSE: bool>(&self, shape: S, matrix: &[f64], columns: &mut [f64]) {
+    pub fn transform<const DIFFUSE: bool>(
+        &self,
+        shape: impl Arithmetic,
+        matrix: &[f64],
+        columns: &mut [f64],
+    ) {
         shape.for_states(
             #[inline(always)]
             |source| {
@@ -103,7 +195,12 @@ impl<S: Shape> Factor<S> {
 
     /// Writes how strongly `sensor` sees each source.
     #[inline(always)]
-    pub fn loads<const DIFFUSE: bool>(&self, shape: S, sensor: &[f64], loads: &mut [f64]) {
+    pub fn loads<const DIFFUSE: bool>(
+        &self,
+        shape: impl Arithmetic,
+        sensor: &[f64],
+        loads: &mut [f64],
+    ) {
         shape.lower_dots(loads, &self.columns, sensor);
         for source in (0..shape.states()).filter(|&source| DIFFUSE && self.weights[source] < 0.0) {
             let pairs = sensor.iter().zip(shape.column(&self.columns, source));
@@ -117,7 +214,7 @@ impl<S: Shape> Factor<S> {
     #[inline(always)]
     pub fn observe<const DIFFUSE: bool>(
         &mut self,
-        shape: S,
+        shape: impl Arithmetic,
         (sensor, noise): (&[f64], f64),
         (gain, blends): (&mut [f64], &mut [Blend]),
         link: Option<(&mut [f64], &mut [f64])>,
@@ -155,16 +252,16 @@ fn absorb<const DIFFUSE: bool>(total: &mut f64, weight: &mut f64, load: f64) -> 
     {
         (1.0, 0.0)
     } else {
-        let inverse = 1.0 / (*total + part);
-        let shares = (*total * inverse, *weight * load * inverse);
-        *weight *= shares.0;
-        *total += part;
+        // Divided, so that the gain is exactly 1 where a vague prediction is far off.
+        let (before, after) = (*total, *total + part);
+        let shares = (before / after, *weight * load / after);
+        (*weight, *total) = (*weight * shares.0, after);
         shares
     };
     Blend { load, keep, take }
 }
 
-/// [`Shape::exchange`] where some sources stay unknown: those with negative `weights`.
+/// [`Arithmetic::exchange`] where some sources stay unknown: those with negative `weights`.
 fn exchange_flushed(columns: &mut [f64], gain: &mut [f64], blends: &[Blend], weights: &[f64]) {
     gain.fill(0.0);
     for ((column, blend), &weight) in columns
@@ -187,33 +284,4 @@ fn exchange_flushed(columns: &mut [f64], gain: &mut [f64], blends: &[Blend], wei
             );
         }
     }
-}
-
-/// Factors a symmetric row-major matrix in place: D on the diagonal and L below it.
-///
-/// Returns false if the matrix is not a covariance. Singular ones are welcome.
-pub(super) fn decompose(matrix: &mut [f64], size: usize) -> bool {
-    /// What typing a singular matrix to eight digits can leave of a zero.
-    const ROUNDING: f64 = 1e-7;
-    let diagonal: Vec<f64> = (0..size).map(|at| matrix[at * size + at]).collect();
-    let mut is_covariance = true;
-    for pivot in 0..size {
-        let weight = matrix[pivot * size + pivot];
-        let is_zero = weight <= 8.0 * f64::EPSILON * diagonal[pivot];
-        is_covariance &= weight >= -ROUNDING * diagonal[pivot].abs();
-        for row in (pivot + 1..size).rev() {
-            let entry = matrix[row * size + pivot];
-            is_covariance &=
-                !is_zero || entry * entry <= ROUNDING * diagonal[pivot] * diagonal[row];
-            let share = if is_zero { 0.0 } else { entry / weight };
-            for column in pivot + 1..=row {
-                matrix[row * size + column] -= share * matrix[column * size + pivot];
-            }
-            matrix[row * size + pivot] = share;
-        }
-        if is_zero {
-            matrix[pivot * size + pivot] = 0.0;
-        }
-    }
-    is_covariance
 }

@@ -3,11 +3,13 @@
 use super::convoy::{Convoy, Limit};
 use super::estimates::{Estimates, Sheet, Spread};
 use super::evidence::{Evidence, gross};
+use super::gate::{Filter, overflow};
 use super::shape::{Shape, with_shape};
 use super::state::State;
-use super::step::{Filter, PartFilter};
+use super::step::PartFilter;
 use super::system::System;
-use super::tracks::{Track, Tracks, Verdict};
+use super::tracks::{Reading, Track, Tracks, Verdict};
+use super::vectors::unrolled;
 use crate::{Result, job, parallel};
 
 /// How well a model predicts one sequence.
@@ -19,6 +21,12 @@ pub struct Score {
     pub rejected: usize,
 }
 
+/// Each row's estimates and verdict, and each sequence's last state.
+pub type Filtered = (Estimates, Vec<Verdict>, Vec<State>);
+
+/// Each sequence's score and, if wanted, its last state.
+type Scored = (Vec<Score>, Vec<State>);
+
 impl System {
     /// Each row's state from that row and earlier ones, and what became of the row.
     ///
@@ -29,44 +37,50 @@ impl System {
         rejects: bool,
         covariances: bool,
     ) -> Result<(Estimates, Vec<Verdict>)> {
-        let rows = tracks.sequences.rows().len();
-        let mut verdicts = vec![Verdict::Kept; rows];
         if !covariances
             && let Some(estimates) = with_shape!(self, filter_convoy(self, tracks, rejects))?
         {
-            return Ok((estimates, verdicts));
+            return Ok((
+                estimates,
+                vec![Verdict::Kept; tracks.sequences.rows().len()],
+            ));
         }
-        let mut estimates = Estimates::new(self, rows, covariances);
-        let sheet = estimates.sheet(self);
-        with_shape!(self, filter(self, tracks, rejects, sheet, &mut verdicts))?;
+        let (estimates, verdicts, _) =
+            with_shape!(self, filter(self, tracks, rejects, (covariances, false)))?;
         Ok((estimates, verdicts))
+    }
+
+    /// Like [`Self::filter`], with the state from which each sequence can be resumed.
+    pub fn filter_on(
+        &self,
+        tracks: &Tracks<'_>,
+        rejects: bool,
+        covariances: bool,
+    ) -> Result<Filtered> {
+        with_shape!(self, filter(self, tracks, rejects, (covariances, true)))
     }
 
     /// How well each sequence is predicted, one row ahead.
     pub fn score(&self, tracks: &Tracks<'_>, rejects: bool) -> Result<Vec<Score>> {
-        let batches = with_shape!(self, score(self, tracks, rejects, false))?;
-        Ok(batches.into_iter().flat_map(|(scores, _)| scores).collect())
+        with_shape!(self, score(self, tracks, rejects, false))
+            .and_then(sound)
+            .map(|(scores, _)| scores)
     }
 
     /// Like [`Self::score`], with the state from which each sequence can be resumed.
     pub fn advance(&self, tracks: &Tracks<'_>, rejects: bool) -> Result<(Vec<Score>, Vec<State>)> {
-        let batches = with_shape!(self, score(self, tracks, rejects, true))?;
-        let (scores, states): (Vec<_>, Vec<_>) = batches.into_iter().unzip();
-        Ok((scores.concat(), states.into_iter().flatten().collect()))
+        with_shape!(self, score(self, tracks, rejects, true)).and_then(sound)
     }
 
-    /// The evidence of all sequences together.
+    /// The evidence of all sequences together. Its squares are NaN if the state overflows.
     pub(super) fn evidence(&self, tracks: &Tracks<'_>) -> Result<Evidence> {
-        Ok(self
-            .score(tracks, false)?
-            .iter()
-            .map(|score| score.evidence)
-            .sum())
+        let (scores, _) = with_shape!(self, score(self, tracks, false, false))?;
+        Ok(scores.iter().map(|score| score.evidence).sum())
     }
 
     /// A filter for these sequences. Remembering gains pays only if there are several.
-    pub(super) fn new_filter<S: Shape>(&self, tracks: &Tracks<'_>) -> Filter<'_, S> {
-        let is_shared = tracks.sequences.len() > 1 && tracks.resume.is_none();
+    pub(super) fn new_filter<S: Shape>(&self, tracks: &Tracks<'_>) -> Filter<S> {
+        let is_shared = tracks.sequences.len() > 1;
         Filter::new(
             &self.parts,
             if is_shared { self.remembered_rows() } else { 0 },
@@ -98,15 +112,22 @@ fn filter_convoy<S: Shape>(
     convoy.map_or(Ok(None), |convoy| convoy.estimates(false))
 }
 
+fn sound(scored: Scored) -> Result<Scored> {
+    match scored.0.iter().any(|score| score.evidence.squares.is_nan()) {
+        true => Err(overflow()),
+        false => Ok(scored),
+    }
+}
+
 fn score<S: Shape>(
     system: &System,
     tracks: &Tracks<'_>,
     rejects: bool,
     wants_states: bool,
-) -> Result<Vec<(Vec<Score>, Vec<State>)>> {
+) -> Result<Scored> {
     let convoy = Convoy::<S>::of(system, tracks, rejects.then_some(gross as Limit))?;
     let new_filter = || system.new_filter::<S>(tracks);
-    parallel::map_with(tracks.batches(), new_filter, |filter, (batch, _)| {
+    let batches = parallel::map_with(tracks.batches(), new_filter, |filter, (batch, _)| {
         if let Some(convoy) = &convoy
             && let Some(scored) = convoy.score(batch.clone(), wants_states)?
         {
@@ -122,11 +143,16 @@ fn score<S: Shape>(
                 score.evidence += evidence;
                 score.rejected += usize::from(verdict != Verdict::Kept);
             })?;
+            if filter.check().is_err() {
+                score.evidence.squares = f64::NAN;
+            }
             scores.push(score);
             states.extend(wants_states.then(|| filter.state(&track)));
         }
-        Ok((scores, states))
-    })
+        Ok::<_, crate::Error>((scores, states))
+    })?;
+    let (scores, states): (Vec<_>, Vec<_>) = batches.into_iter().unzip();
+    Ok((scores.concat(), states.into_iter().flatten().collect()))
 }
 
 /// The spread of each slot of a part's tape, computed when its gains are.
@@ -138,19 +164,56 @@ struct Spreads<S: Shape> {
 
 impl<S: Shape> Spreads<S> {
     #[inline(always)]
-    fn write(&mut self, filter: &PartFilter<'_, S>, row: usize, sheet: &mut Sheet<'_>) {
-        let (part, gains) = ((filter.shape, filter.part), filter.gains());
+    fn write(&mut self, filter: &PartFilter<S>, row: usize, sheet: &mut Sheet<'_>) {
+        let (shape, part, gains) = (filter.shape, &*filter.part, filter.gains());
+        let clock = gains.conditions.clock;
         if self.computed != filter.computed {
             self.computed = filter.computed;
             if self.slots.len() < filter.tape.len() {
-                let spread = Spread::new(filter.shape, sheet.wants_covariances());
+                let spread = Spread::new(shape, sheet.wants_covariances());
                 self.slots.resize(filter.tape.len(), spread);
             }
-            let clock = gains.conditions.clock;
-            self.slots[filter.slot].set(part, clock, &gains.factor);
+            self.slots[filter.slot].set((shape, part), clock, &gains.factor);
         }
-        sheet.write_mean(row, part, gains.conditions.clock, &filter.mean);
-        sheet.write_spread(row, part, &self.slots[filter.slot]);
+        unrolled!(S, shape => {
+            sheet.write_mean(row, (shape, part), clock, &filter.mean);
+            sheet.write_spread(row, (shape, part), &self.slots[filter.slot]);
+        });
+    }
+}
+
+/// A filter that writes its estimates.
+pub(super) struct Recorder<S: Shape> {
+    pub filter: Filter<S>,
+    spreads: Vec<Spreads<S>>,
+}
+
+impl<S: Shape> Recorder<S> {
+    pub fn new(filter: Filter<S>) -> Self {
+        let spreads = filter.parts.iter().map(|_| Spreads {
+            slots: Vec::new(),
+            computed: 0,
+        });
+        Self {
+            spreads: spreads.collect(),
+            filter,
+        }
+    }
+
+    /// Takes in a reading, and writes the estimates into `row` of the sheet.
+    #[inline(always)]
+    pub fn record(
+        &mut self,
+        reading: &Reading<'_>,
+        rejects: bool,
+        sheet: &mut Sheet<'_>,
+        row: usize,
+    ) -> Verdict {
+        let (_, verdict) = self.filter.judge(reading, rejects);
+        for (spreads, part) in self.spreads.iter_mut().zip(&self.filter.parts) {
+            spreads.write(part, row, sheet);
+        }
+        verdict
     }
 }
 
@@ -158,40 +221,36 @@ fn filter<S: Shape>(
     system: &System,
     tracks: &Tracks<'_>,
     rejects: bool,
-    mut sheet: Sheet<'_>,
-    verdicts: &mut [Verdict],
-) -> Result<()> {
-    let batches = tracks.batches();
-    let verdicts = parallel::split_mut(verdicts, batches.iter().map(|&(_, rows)| rows));
+    (covariances, wants_states): (bool, bool),
+) -> Result<Filtered> {
+    let (rows, batches) = (tracks.sequences.rows().len(), tracks.batches());
+    let (mut estimates, mut verdicts) = (
+        Estimates::new(system, rows, covariances),
+        vec![Verdict::Kept; rows],
+    );
+    let mut sheet = estimates.sheet(system);
+    let shares = parallel::split_mut(&mut verdicts, batches.iter().map(|&(_, rows)| rows));
     let tasks = batches
         .into_iter()
         .map(|(batch, rows)| (batch, sheet.take(rows)));
-    let scratch = || {
-        let filter = system.new_filter::<S>(tracks);
-        let spreads = filter.parts.iter().map(|_| Spreads {
-            slots: Vec::new(),
-            computed: 0,
-        });
-        (spreads.collect::<Vec<_>>(), filter)
-    };
-    parallel::map_with(
-        tasks.zip(verdicts),
-        scratch,
-        |(spreads, filter), ((batch, mut sheet), verdicts)| {
-            let mut first = 0;
+    let states = parallel::map_with(
+        tasks.zip(shares),
+        || Recorder::new(system.new_filter::<S>(tracks)),
+        |recorder, ((batch, mut sheet), verdicts)| {
+            let (mut first, mut states) = (0, Vec::new());
             for sequence in batch {
                 let track = tracks.track(system, sequence)?;
-                filter.begin(&track);
+                recorder.filter.begin(&track);
                 system.each_row(&track, |row| {
-                    verdicts[first + row] = filter.judge(&track.reading(row), rejects).1;
-                    for (spreads, part) in spreads.iter_mut().zip(&filter.parts) {
-                        spreads.write(part, first + row, &mut sheet);
-                    }
+                    verdicts[first + row] =
+                        recorder.record(&track.reading(row), rejects, &mut sheet, first + row);
                 })?;
+                recorder.filter.check()?;
+                states.extend(wants_states.then(|| recorder.filter.state(&track)));
                 first += track.rows.len();
             }
-            Ok(())
+            Ok::<_, crate::Error>(states)
         },
-    )
-    .map(drop)
+    )?;
+    Ok((estimates, verdicts, states.into_iter().flatten().collect()))
 }

@@ -3,11 +3,15 @@
 //! It is a pure function of the previous covariance and the row's [`Conditions`], and most of the
 //! work. So it is remembered: a settled filter, or a track like the last, only updates its mean.
 
+use super::arithmetic::Arithmetic;
+use super::decompose::decompose;
 use super::evidence::{Evidence, LOG_TAU};
-use super::factor::{Factor, decompose};
+use super::factor::Factor;
+use super::plain::Room;
 use super::shape::Shape;
 use super::sources::Sources;
 use super::system::Part;
+use super::vectors::unrolled;
 
 /// How the state reaches a row.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,6 +50,23 @@ pub(super) struct Update<S: Shape> {
 }
 
 impl<S: Shape> Update<S> {
+    /// Takes the innovation's variance, which is negative if it is infinite.
+    #[inline(always)]
+    pub fn set_variance(&mut self, variance: f64) {
+        self.precision = 1.0 / variance;
+        self.log_variance = variance.abs().ln();
+    }
+
+    /// The precision, or zero if the measurement could not be predicted or was certain.
+    #[inline(always)]
+    pub fn known_precision(&self) -> f64 {
+        if self.is_certain() {
+            0.0
+        } else {
+            self.precision.max(0.0)
+        }
+    }
+
     /// Whether the model allows the measurement only one value.
     #[inline(always)]
     pub fn is_certain(&self) -> bool {
@@ -100,6 +121,25 @@ pub(super) struct Link<S: Shape> {
     pub remainder: Factor<S>,
 }
 
+/// Scratch memory for computing gains.
+#[derive(Clone)]
+pub(super) struct Scratch<S: Shape> {
+    sources: Sources<S>,
+    room: Room<S>,
+    /// The factor of a plain covariance, where the next step cannot be plain.
+    factored: Factor<S>,
+}
+
+impl<S: Shape> Scratch<S> {
+    pub fn new(shape: S) -> Self {
+        Self {
+            sources: Sources::new(shape),
+            room: Room::new(shape),
+            factored: Factor::new(shape),
+        }
+    }
+}
+
 impl<S: Shape> Gains<S> {
     pub fn new(shape: S, linked: bool) -> Self {
         Self {
@@ -146,22 +186,29 @@ impl<S: Shape> Gains<S> {
     pub fn load(
         &mut self,
         (shape, part): (S, &Part),
-        (conditions, values): (Conditions, &[f64]),
+        row: (Conditions, &[f64]),
         sources: &mut Sources<S>,
     ) {
+        part.dynamics(shape, row.0, &mut self.transition, sources.noise(shape));
+        self.load_sensors((shape, part), row);
+    }
+
+    #[inline(always)]
+    fn load_sensors(
+        &mut self,
+        (shape, part): (S, &Part),
+        (conditions, values): (Conditions, &[f64]),
+    ) {
+        if !S::FITS_REGISTERS && self.suit(conditions, values) {
+            return;
+        }
         self.conditions = conditions;
         for (update, value) in self.updates.iter_mut().zip(values) {
             update.measured = !value.is_nan();
         }
-        part.dynamics(
-            shape,
-            conditions,
-            &mut self.transition,
-            sources.noise(shape),
-        );
         part.sensors(shape, conditions, &mut self.updates, &mut self.mixing);
         if self.updates.len() > 1 && !self.mixing.is_empty() {
-            self.decorrelate(shape);
+            unrolled!(S, shape => self.decorrelate(shape));
         }
     }
 
@@ -172,22 +219,51 @@ impl<S: Shape> Gains<S> {
         (shape, part): (S, &Part),
         row: (Conditions, &[f64]),
         before: &Factor<S>,
-        sources: &mut Sources<S>,
+        scratch: &mut Scratch<S>,
     ) {
-        if row.0.arrival != Arrival::Step || before.is_diffuse() {
-            return self.compute_diffuse((shape, part), row, before, sources);
+        let (is_step, was_plain) = (
+            row.0.arrival == Arrival::Step,
+            !S::FITS_REGISTERS && before.is_plain,
+        );
+        if !S::FITS_REGISTERS
+            && is_step
+            && let Some(plain) = part.plain().filter(|plain| plain.suits(shape, before))
+        {
+            match self.conditions == row.0 {
+                true => self.load_sensors((shape, part), row),
+                false => self.load((shape, part), row, &mut scratch.sources),
+            }
+            let (matrices, factors) = (
+                (&*self.transition, &mut *self.updates),
+                (before, &mut self.factor),
+            );
+            self.settled = plain.step(shape, matrices, factors, &mut scratch.room);
+            return;
+        }
+        if was_plain {
+            scratch.factored.set_covariance(shape, &before.columns);
+        }
+        let before = if was_plain { &scratch.factored } else { before };
+        if !S::FITS_REGISTERS && std::mem::take(&mut self.factor.is_plain) {
+            // A factored step leaves what is above the diagonal as it finds it.
+            self.factor.columns.fill(0.0);
+        }
+        if !is_step || before.is_diffuse() {
+            return self.compute_diffuse((shape, part), row, before, &mut scratch.sources);
         }
         Sources::at_hand(
             shape,
-            sources,
+            &mut scratch.sources,
             #[inline(always)]
             |sources| {
                 self.load((shape, part), row, sources);
-                before.transform::<false>(shape, &self.transition, &mut sources.columns);
-                self.advance::<false>(shape, before, sources);
+                unrolled!(S, shape => {
+                    before.transform::<false>(shape, &self.transition, &mut sources.columns);
+                    self.advance::<false>(shape, before, sources);
+                });
             },
         );
-        self.settled = self.factor.settle(shape, before);
+        self.settled = !was_plain && self.factor.settle(shape, before);
     }
 
     #[inline(never)]
@@ -212,7 +288,7 @@ impl<S: Shape> Gains<S> {
     #[inline(always)]
     fn advance<const DIFFUSE: bool>(
         &mut self,
-        shape: S,
+        shape: impl Arithmetic,
         before: &Factor<S>,
         sources: &mut Sources<S>,
     ) {
@@ -230,13 +306,13 @@ impl<S: Shape> Gains<S> {
             let variance = self
                 .factor
                 .observe::<DIFFUSE>(shape, measurement, room, link);
-            update.precision = 1.0 / variance;
-            update.log_variance = variance.abs().ln();
+            update.set_variance(variance);
         }
     }
 
     /// Turns correlated measurements into independent ones, which can be taken one at a time.
-    fn decorrelate(&mut self, shape: S) {
+    #[inline(always)]
+    fn decorrelate(&mut self, shape: impl Arithmetic) {
         let width = self.updates.len();
         for (channel, update) in self.updates.iter().enumerate() {
             if !update.measured {

@@ -170,23 +170,55 @@ pub struct Atlas {
     fixes: [(f64, [f64; 2]); 2],
     /// Fixes with half their coordinates since the last whole one.
     halves: usize,
+    /// Rows so far.
+    rows: usize,
+    /// Whether any of them counts longitude from 0 to 360.
+    is_eastward: bool,
+}
+
+/// Where in its atlas a row is.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Pin {
+    chart: u32,
+    is_eastward: bool,
 }
 
 impl Atlas {
     /// An atlas whose plane has its origin at `degrees`.
     pub fn around(degrees: [f64; 2]) -> Self {
         let mut atlas = Self::default();
-        atlas.flatten(0.0, degrees);
+        atlas.flatten(None, degrees);
         atlas
     }
 
-    /// The chart of the last fix, for [`Self::locate`].
-    pub fn chart(&self) -> usize {
-        self.current
+    /// Where the last row is, for [`Self::locate`].
+    pub fn pin(&self) -> Pin {
+        Pin {
+            chart: self.current as u32,
+            is_eastward: self.is_eastward,
+        }
+    }
+
+    /// Whether it can be used, as one that was read from a file may not.
+    pub fn is_valid(&self) -> bool {
+        self.current < self.charts.len().max(1)
+    }
+
+    /// Drops the charts that neither later rows nor the last one need. Earlier pins become void.
+    pub fn trim(&mut self) {
+        let old = self
+            .current
+            .min(self.charts.len().saturating_sub(RECENT))
+            .saturating_sub(RECENT);
+        self.charts.drain(..old);
+        self.current -= old;
     }
 
     /// The next fix as a point of the plane. It depends on earlier fixes only.
-    pub fn flatten(&mut self, time: f64, degrees: [f64; 2]) -> [f64; 2] {
+    pub fn flatten(&mut self, time: Option<f64>, degrees: [f64; 2]) -> [f64; 2] {
+        let time = time.unwrap_or(self.rows as f64);
+        self.rows += 1;
+        self.is_eastward |= degrees[1] > 180.0;
         match degrees.map(f64::is_nan) {
             [false, false] => {}
             [true, true] => return degrees,
@@ -246,9 +278,10 @@ impl Atlas {
         point
     }
 
-    /// The place at a point of the plane that is near the fixes of `chart`. Later charts are used
+    /// The place at a point of the plane that is near the row of `pin`. Later charts are used
     /// only in `hindsight`. `None` if there has been no fix.
-    pub fn locate(&self, point: [f64; 2], chart: usize, hindsight: bool) -> Option<Place> {
+    pub fn locate(&self, point: [f64; 2], pin: Pin, hindsight: bool) -> Option<Place> {
+        let chart = pin.chart as usize;
         let mut best = self.charts.get(chart)?;
         if best.distance(point) > 2.0 * REACH {
             let end = (chart + if hindsight { RECENT } else { 1 }).min(self.charts.len());
@@ -267,10 +300,16 @@ impl Atlas {
         } else {
             (0.0, 1.0)
         };
+        let longitude = up[1].atan2(up[0]).to_degrees();
         Some(Place {
             degrees: [
                 up[2].atan2(radius).to_degrees(),
-                up[1].atan2(up[0]).to_degrees(),
+                longitude
+                    + if pin.is_eastward && longitude < 0.0 {
+                        360.0
+                    } else {
+                        0.0
+                    },
             ],
             north: best.north_at(&Frame::from_sines((up[2], radius), meridian)),
         })
@@ -281,10 +320,10 @@ impl Atlas {
 mod tests {
     use super::*;
 
-    fn flatten(fixes: &[[f64; 2]]) -> (Atlas, Vec<([f64; 2], usize)>) {
+    fn flatten(fixes: &[[f64; 2]]) -> (Atlas, Vec<([f64; 2], Pin)>) {
         let mut atlas = Atlas::default();
-        let place = |(time, &fix)| (atlas.flatten(time as f64, fix), atlas.chart());
-        let points = fixes.iter().enumerate().map(place).collect();
+        let place = |&fix| (atlas.flatten(None, fix), atlas.pin());
+        let points = fixes.iter().map(place).collect();
         (atlas, points)
     }
 

@@ -6,8 +6,8 @@
 
 use super::convoy::Convoy;
 use super::evidence::gross;
+use super::gate::Filter;
 use super::shape::{Shape, with_shape};
-use super::step::Filter;
 use super::system::System;
 use super::tracks::{Reading, Track, Tracks, Verdict};
 use crate::{Result, job, parallel};
@@ -90,8 +90,8 @@ fn is_surprise(squares: f64, count: usize) -> bool {
 }
 
 /// One way of judging the rows so far.
-struct Alternative<'a, S: Shape> {
-    filter: Filter<'a, S>,
+struct Alternative<S: Shape> {
+    filter: Filter<S>,
     cost: f64,
     /// The latest verdicts, two bits each.
     recent: u32,
@@ -116,10 +116,10 @@ struct Search {
 
 struct Judge<'a, S: Shape> {
     system: &'a System,
-    filter: Filter<'a, S>,
+    filter: Filter<S>,
     /// Two recent rows, the earlier first, each with the filter as it was before that row.
-    marks: [(usize, Filter<'a, S>); 2],
-    spare: Vec<Filter<'a, S>>,
+    marks: [(usize, Filter<S>); 2],
+    spare: Vec<Filter<S>>,
 }
 
 impl<'a, S: Shape> Judge<'a, S> {
@@ -144,7 +144,7 @@ impl<'a, S: Shape> Judge<'a, S> {
                 self.mark(resume_at);
             }
         })?;
-        outcome
+        outcome.and(self.filter.check())
     }
 
     fn mark(&mut self, row: usize) {
@@ -153,7 +153,7 @@ impl<'a, S: Shape> Judge<'a, S> {
         self.marks[1].1.follow(&self.filter, false);
     }
 
-    fn spare_filter(&mut self) -> Filter<'a, S> {
+    fn spare_filter(&mut self) -> Filter<S> {
         self.spare
             .pop()
             .unwrap_or_else(|| Filter::new(&self.system.parts, 0))
@@ -213,7 +213,7 @@ impl<'a, S: Shape> Judge<'a, S> {
     /// Extends the alternatives by each verdict on a row, and keeps the likely ones, best first.
     fn branch(
         &mut self,
-        alternatives: &mut Vec<Alternative<'a, S>>,
+        alternatives: &mut Vec<Alternative<S>>,
         reading: &Reading<'_>,
         row: usize,
         Search {
@@ -276,7 +276,7 @@ impl<'a, S: Shape> Judge<'a, S> {
         // Anything dearer than the best alternative followed by a jump can never win.
         let dearest = alternatives[0].cost + jump_price * (1.0 + 1e-9);
         let mut patterns = [0_u64; FOOTING + 1];
-        let is_beaten = |alternative: &mut Alternative<'a, S>| {
+        let is_beaten = |alternative: &mut Alternative<S>| {
             let pattern = 1 << (alternative.recent % 4_u32.pow(MEMORY));
             let taken = &mut patterns[alternative.footing];
             let is_beaten = *taken & pattern != 0 || alternative.cost > dearest;

@@ -5,13 +5,12 @@ use std::ops::Range;
 
 use fearless_simd::{f64x4, prelude::*};
 
-use super::shape::{MOST_SMALL, Shape};
-use super::smooth::Replay;
+use super::replay::Replay;
+use super::shape::Shape;
+use super::small::MOST_SMALL;
 use super::system::Law;
+use super::vectors::{LANES, with_vectors};
 use crate::Sequences;
-use crate::simd::vectorised;
-
-pub(super) const LANES: usize = 4;
 
 /// A number for each track.
 type Lane = [f64; LANES];
@@ -51,7 +50,7 @@ impl<V: Simd> State<V> {
         }
     }
 
-    /// `matrix` times the state, summed as [`Shape::combine`] does.
+    /// `matrix` times the state, summed as [`combine`](super::arithmetic::Arithmetic::combine) does.
     #[inline(always)]
     fn transformed<S: Shape>(&self, shape: S, matrix: &[f64]) -> Self {
         let mut moved = self.0;
@@ -85,7 +84,7 @@ impl Lanes {
     /// Filters the sequences of `group` with the gains of `replays`.
     pub fn filter<S: Shape>(
         &mut self,
-        replays: &[Replay<'_, S>],
+        replays: &[Replay<S>],
         sequences: &Sequences<'_>,
         group: Range<usize>,
     ) {
@@ -118,13 +117,13 @@ impl Lanes {
         }
         let lengths = lengths.map(|length| length as f64);
         if S::FITS_REGISTERS {
-            vectorised!(simd => simd.vectorize(#[inline(always)] || self.forward(simd, replays, lengths)));
+            with_vectors!(simd => self.forward(simd, replays, lengths));
         }
     }
 
     /// Replaces the measurements in `innovations` by their innovations.
     #[inline(always)]
-    fn forward<S: Shape, V: Simd>(&mut self, simd: V, replays: &[Replay<'_, S>], lengths: Lane) {
+    fn forward<S: Shape, V: Simd>(&mut self, simd: V, replays: &[Replay<S>], lengths: Lane) {
         let zero = f64x4::splat(simd, 0.0);
         let parts = self
             .means
@@ -170,14 +169,14 @@ impl Lanes {
     }
 
     /// Turns the filtered means into smoothed ones.
-    pub fn smooth<S: Shape>(&mut self, replays: &[Replay<'_, S>]) {
+    pub fn smooth<S: Shape>(&mut self, replays: &[Replay<S>]) {
         if S::FITS_REGISTERS {
-            vectorised!(simd => simd.vectorize(#[inline(always)] || self.backward(simd, replays)));
+            with_vectors!(simd => self.backward(simd, replays));
         }
     }
 
     #[inline(always)]
-    fn backward<S: Shape, V: Simd>(&mut self, simd: V, replays: &[Replay<'_, S>]) {
+    fn backward<S: Shape, V: Simd>(&mut self, simd: V, replays: &[Replay<S>]) {
         let parts = self
             .means
             .chunks_exact_mut(self.rows)
@@ -226,7 +225,7 @@ impl Lanes {
     /// Writes one track's means as rows of `width` states.
     pub fn write<S: Shape>(
         &self,
-        replays: &[Replay<'_, S>],
+        replays: &[Replay<S>],
         lane: usize,
         cells: &mut [f64],
         width: usize,

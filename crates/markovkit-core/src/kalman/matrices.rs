@@ -1,9 +1,12 @@
 //! Any linear Gaussian model, given as matrices: its checks, and its split into independent parts.
 
-use super::factor::decompose;
-use super::large::padded;
-use super::shape::MOST_SMALL;
+use std::sync::Arc;
+
+use super::decompose::decompose;
+use super::plain::Plain;
+use super::small::MOST_SMALL;
 use super::system::{Blocks, Clock, Law, Part, Steps, System};
+use super::vectors::padded;
 use crate::{Error, Result};
 
 /// The most states, and the most measurements, that a model may have.
@@ -286,17 +289,23 @@ impl Matrices {
             start_mean,
             start_covariance: (self.start_covariance.as_ref())
                 .map(|start| start.factors(states, stride).values),
+            plain: None,
         }
     }
 
     /// Checks the matrices and makes them ready to run.
     pub fn system(&self) -> Result<System> {
+        self.system_with_small(MOST_SMALL)
+    }
+
+    /// Like [`Self::system`], with padded columns for any part of more than `most_small` states.
+    pub(super) fn system_with_small(&self, most_small: usize) -> Result<System> {
         self.check()?;
         let sets = self.independent_sets();
         let size = sets[0].0.len();
         let is_like_first =
             |(states, channels): &(Vec<_>, Vec<_>)| states.len() == size && channels.len() == 1;
-        let small = (size <= MOST_SMALL && sets.iter().all(is_like_first)).then_some(size);
+        let small = (size <= most_small && sets.iter().all(is_like_first)).then_some(size);
 
         let count = self.transition.rows;
         let mut extra_columns = count..;
@@ -308,15 +317,20 @@ impl Matrices {
         let part = |(states, channels): (Vec<usize>, Vec<usize>)| {
             let stride = small.unwrap_or(padded(states.len()));
             let columns = channels.iter().map(|&channel| signals[channel]).enumerate();
+            let mut blocks = self.blocks(&states, &channels, stride);
+            if small.is_none() && self.clock() == Clock::Fixed && !channels.is_empty() {
+                let noise = self.process_noise.columns_of(&states, &states, stride);
+                blocks.plain = Plain::new(&blocks, noise.values, stride);
+            }
             Part {
                 signals: columns.filter(|&(_, column)| column >= count).collect(),
-                law: Law::Matrices(Box::new(self.blocks(&states, &channels, stride))),
+                law: Law::Matrices(Box::new(blocks)),
                 states,
                 channels,
             }
         };
         Ok(System {
-            parts: sets.into_iter().map(part).collect(),
+            parts: sets.into_iter().map(part).map(Arc::new).collect(),
             small,
             clock: self.clock(),
             states: count,

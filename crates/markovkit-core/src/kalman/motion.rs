@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::shape::Shape;
+use super::arithmetic::Arithmetic;
 
 /// Which derivative of the position wanders as a random walk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -60,9 +60,9 @@ const NOISE_WEIGHTS: [[f64; 3]; 3] = [
 impl Axis {
     /// Writes the transition and the noise of a step of length `gap`.
     #[inline(always)]
-    pub(super) fn discretise<S: Shape>(
+    pub(super) fn discretise(
         &self,
-        shape: S,
+        shape: impl Arithmetic,
         gap: f64,
         transition: &mut [f64],
         (columns, weights): (&mut [f64], &mut [f64]),

@@ -1,6 +1,7 @@
 //! Draws states and measurements from a model.
 
 use super::gains::Gains;
+use super::gate::overflow;
 use super::shape::{Shape, with_shape};
 use super::sources::Sources;
 use super::system::{Part, System};
@@ -28,7 +29,11 @@ impl System {
             measurements: vec![0.0; rows * self.signals.len()],
         };
         with_shape!(self, simulate(self, tracks, start, seed, &mut simulation))?;
-        Ok(simulation)
+        let is_finite = |cells: &[f64]| cells.iter().fold(true, |all, cell| all & cell.is_finite());
+        match is_finite(&simulation.states) && is_finite(&simulation.measurements) {
+            true => Ok(simulation),
+            false => Err(overflow()),
+        }
     }
 }
 
@@ -113,7 +118,8 @@ fn simulate<S: Shape>(
     let measurements = parallel::split_mut(&mut simulation.measurements, cells(width));
     let tasks = batches.iter().zip(states.into_iter().zip(measurements));
     parallel::map(tasks, |((batch, _), (states, measurements))| {
-        let mut walkers: Vec<Walker<'_, S>> = system.parts.iter().map(Walker::new).collect();
+        let mut walkers: Vec<Walker<'_, S>> =
+            system.parts.iter().map(|part| Walker::new(part)).collect();
         let mut first = 0;
         for sequence in batch.clone() {
             let track = tracks.track(system, sequence)?;

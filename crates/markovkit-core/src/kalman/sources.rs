@@ -1,9 +1,10 @@
 //! The prediction step: twice as many sources as states, reduced to a triangle again by weighted
 //! Gram-Schmidt (Thornton's update).
 
+use super::arithmetic::{Arithmetic, Blend};
 use super::factor::{Factor, flushed};
 use super::gains::Link;
-use super::shape::{Blend, Shape};
+use super::shape::Shape;
 
 /// The sources of a predicted state: first those carried over from the previous row, then the
 /// step's noise, which is a lower triangle.
@@ -43,7 +44,7 @@ impl<S: Shape> Sources<S> {
 
     /// The columns and weights of the step's noise.
     #[inline(always)]
-    pub fn noise(&mut self, shape: S) -> (&mut [f64], &mut [f64]) {
+    pub fn noise(&mut self, shape: impl Arithmetic) -> (&mut [f64], &mut [f64]) {
         let columns = &mut self.columns[shape.states() * shape.stride()..];
         (columns, &mut self.weights[shape.states()..])
     }
@@ -52,7 +53,7 @@ impl<S: Shape> Sources<S> {
     #[inline(always)]
     pub fn predict<const DIFFUSE: bool>(
         &mut self,
-        shape: S,
+        shape: impl Arithmetic,
         before: &Factor<S>,
         factor: &mut Factor<S>,
     ) {
@@ -64,7 +65,7 @@ impl<S: Shape> Sources<S> {
     #[inline(always)]
     pub fn predict_linked<const DIFFUSE: bool>(
         &mut self,
-        shape: S,
+        shape: impl Arithmetic,
         before: &Factor<S>,
         factor: &mut Factor<S>,
         link: &mut Link<S>,
@@ -79,7 +80,7 @@ impl<S: Shape> Sources<S> {
     #[inline(always)]
     fn triangularise<const DIFFUSE: bool>(
         &mut self,
-        shape: S,
+        shape: impl Arithmetic,
         ends_lower: bool,
         factor: &mut Factor<S>,
         mut link: Option<&mut [f64]>,
@@ -134,7 +135,7 @@ impl<S: Shape> Sources<S> {
     }
 
     /// Rotates the unknown sources so that only one reaches state `pivot`, and returns that one.
-    fn merge_unknown(&mut self, shape: S, pivot: usize) -> Option<usize> {
+    fn merge_unknown(&mut self, shape: impl Arithmetic, pivot: usize) -> Option<usize> {
         let stride = shape.stride();
         let mut keeper = None;
         for source in 0..2 * shape.states() {

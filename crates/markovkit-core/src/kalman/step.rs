@@ -1,12 +1,15 @@
 //! The filter of one part: its state, and its step.
 
-use super::evidence::{Evidence, gross};
+use std::sync::Arc;
+
+use super::arithmetic::Arithmetic;
+use super::evidence::Evidence;
 use super::factor::{CANCELLED, Factor};
-use super::gains::{Arrival, Conditions, Gains};
+use super::gains::{Arrival, Conditions, Gains, Scratch};
 use super::shape::Shape;
-use super::sources::Sources;
-use super::system::Part;
+use super::system::{Law, Part};
 use super::tracks::{Reading, Verdict};
+use super::vectors::unrolled;
 
 /// What is believed of one part of the state.
 #[derive(Clone)]
@@ -20,9 +23,9 @@ pub(super) struct Belief<S: Shape> {
 /// It keeps a tape of gains, each computed from the one before. A sequence whose rows have the
 /// same conditions as the last sequence's walks along the tape and computes nothing.
 #[derive(Clone)]
-pub(super) struct PartFilter<'a, S: Shape> {
+pub(super) struct PartFilter<S: Shape> {
     pub shape: S,
-    pub part: &'a Part,
+    pub part: Arc<Part>,
     pub mean: S::Vector,
     /// Each measurement's innovation in the last step, if it was measured.
     pub innovations: S::Channels<f64>,
@@ -40,16 +43,18 @@ pub(super) struct PartFilter<'a, S: Shape> {
     earlier_mean: S::Vector,
     earlier_slot: usize,
     values: S::Channels<f64>,
-    sources: Sources<S>,
+    scratch: Scratch<S>,
+    /// Whether any covariance so far was too large for a float.
+    overflowed: bool,
 }
 
-impl<'a, S: Shape> PartFilter<'a, S> {
+impl<S: Shape> PartFilter<S> {
     /// A filter that remembers the gains of `rows` rows, with links for a smoother if `linked`.
-    pub fn new(part: &'a Part, rows: usize, linked: bool) -> Self {
+    pub fn new(part: &Arc<Part>, rows: usize, linked: bool) -> Self {
         let shape = part.shape::<S>();
         Self {
             shape,
-            part,
+            part: Arc::clone(part),
             mean: shape.vector(),
             innovations: shape.channels(0.0),
             tape: vec![Gains::new(shape, linked)],
@@ -61,7 +66,8 @@ impl<'a, S: Shape> PartFilter<'a, S> {
             earlier_mean: shape.vector(),
             earlier_slot: 0,
             values: shape.channels(0.0),
-            sources: Sources::new(shape),
+            scratch: Scratch::new(shape),
+            overflowed: false,
         }
     }
 
@@ -81,25 +87,48 @@ impl<'a, S: Shape> PartFilter<'a, S> {
     #[inline]
     pub fn restore(&mut self, mean: &[f64], factor: &Factor<S>) {
         self.mean.copy_from_slice(mean);
-        self.tape[0].factor.copy_from(factor);
-        self.tape[0].settled = false;
-        (self.slot, self.valid) = (0, 1);
+        self.rewind().copy_from(factor);
+    }
+
+    /// Forgets the tape, and returns the covariance to go on from.
+    #[inline]
+    pub fn rewind(&mut self) -> &mut Factor<S> {
+        (self.slot, self.valid, self.tape[0].settled) = (0, 1, false);
+        &mut self.tape[0].factor
+    }
+
+    /// Whether a number has grown too large for a float. An axis that is not measured may have no mean.
+    pub fn has_overflowed(&self) -> bool {
+        let is_matrices = matches!(self.part.law, Law::Matrices(_));
+        let is_lost = |mean: &f64| {
+            mean.is_infinite() || mean.is_nan() && (is_matrices || self.was_measured())
+        };
+        self.overflowed || self.mean.iter().any(is_lost)
+    }
+
+    /// Forgets the count of rejections, and any overflow.
+    #[inline]
+    pub fn reset(&mut self) {
+        if std::mem::take(&mut self.overflowed) {
+            self.rewind();
+        }
+        self.rejections = 0;
     }
 
     /// Goes on from where `other` is, or from where it was before its last step if `earlier`.
-    fn follow(&mut self, other: &Self, earlier: bool) {
+    pub fn follow(&mut self, other: &Self, earlier: bool) {
         match earlier {
             true => self.restore(&other.earlier_mean, &other.tape[other.earlier_slot].factor),
             false => self.restore(&other.mean, &other.gains().factor),
         }
     }
 
-    fn was_measured(&self) -> bool {
+    pub fn was_measured(&self) -> bool {
         self.gains().updates.iter().any(|update| update.measured)
     }
 
     /// Takes back the last step.
-    fn undo(&mut self) {
+    pub fn undo(&mut self) {
         self.mean.copy_from_slice(&self.earlier_mean);
         self.slot = self.earlier_slot;
         self.valid = self.valid.min(self.slot + 1);
@@ -138,10 +167,13 @@ impl<'a, S: Shape> PartFilter<'a, S> {
         let (shape, gains) = (self.shape, &self.tape[self.slot]);
         std::mem::swap(&mut self.mean, &mut self.earlier_mean);
         let mut in_registers = S::FITS_REGISTERS.then(|| shape.vector());
-        let mean = in_registers.as_mut().unwrap_or(&mut self.mean);
-        self.part
-            .advance(shape, gains, &self.earlier_mean, reading.inputs, mean);
-        let evidence = update_mean(shape, gains, mean, &mut self.values, &mut self.innovations);
+        let mean = &mut **in_registers.as_mut().unwrap_or(&mut self.mean);
+        let (part, earlier) = (&*self.part, &*self.earlier_mean);
+        let (values, innovations) = (&mut *self.values, &mut *self.innovations);
+        let evidence = unrolled!(S, shape => {
+            part.advance(shape, gains, earlier, reading.inputs, mean);
+            update_mean(shape, gains, mean, values, innovations)
+        });
         if let Some(mean) = in_registers {
             self.mean = mean;
         }
@@ -158,11 +190,12 @@ impl<'a, S: Shape> PartFilter<'a, S> {
         let [before, gains] =
             (self.tape.get_disjoint_mut([self.slot, next])).expect("a slot is followed by another");
         gains.compute(
-            (self.shape, self.part),
+            (self.shape, &self.part),
             (conditions, &self.values),
             &before.factor,
-            &mut self.sources,
+            &mut self.scratch,
         );
+        self.overflowed |= gains.factor.has_overflowed();
         self.valid = (next + 1).min(self.capacity);
         self.computed += 1;
     }
@@ -171,7 +204,7 @@ impl<'a, S: Shape> PartFilter<'a, S> {
 /// Takes a row's measured `values` into the predicted `mean`, one at a time.
 #[inline(always)]
 fn update_mean<S: Shape>(
-    shape: S,
+    shape: impl Arithmetic,
     gains: &Gains<S>,
     mean: &mut [f64],
     values: &mut [f64],
@@ -215,100 +248,4 @@ fn update_mean<S: Shape>(
         }
     }
     evidence
-}
-
-/// The filters of all parts, stepping together.
-#[derive(Clone)]
-pub(super) struct Filter<'a, S: Shape> {
-    pub parts: Vec<PartFilter<'a, S>>,
-    /// Whether any part may have rejections on its count.
-    pub is_wary: bool,
-}
-
-impl<'a, S: Shape> Filter<'a, S> {
-    /// Rejections in a row after which the filter, not the data, is taken to be wrong.
-    const PATIENCE: usize = 3;
-
-    /// A filter that remembers the gains of `rows` rows.
-    pub fn new(parts: &'a [Part], rows: usize) -> Self {
-        Self {
-            parts: parts
-                .iter()
-                .map(|part| PartFilter::new(part, rows, false))
-                .collect(),
-            is_wary: false,
-        }
-    }
-
-    /// Goes on from where `other` is, or from where it was before its last step if `earlier`.
-    pub fn follow(&mut self, other: &Self, earlier: bool) {
-        (self.parts.iter_mut().zip(&other.parts))
-            .for_each(|(part, other)| part.follow(other, earlier));
-    }
-
-    #[inline(always)]
-    fn step_inline(&mut self, reading: &Reading<'_>) -> Evidence {
-        let mut evidence = Evidence::default();
-        for part in &mut self.parts {
-            evidence += part.step(reading);
-        }
-        evidence
-    }
-
-    /// Moves to the next row and takes in its measurements.
-    #[inline(never)]
-    pub fn step(&mut self, reading: &Reading<'_>) -> Evidence {
-        self.step_inline(reading)
-    }
-
-    /// Like [`Self::step`], but if `rejects`, a gross error is set aside or starts the filter
-    /// afresh. Such a row counts as one at the limit of what is kept.
-    #[inline(always)]
-    pub fn judge(&mut self, reading: &Reading<'_>, rejects: bool) -> (Evidence, Verdict) {
-        let evidence = self.step_inline(reading);
-        if rejects && evidence.squares > gross(0) && evidence.squares > gross(evidence.count) {
-            let squares = gross(evidence.count);
-            return (
-                Evidence {
-                    squares,
-                    ..evidence
-                },
-                self.reject(reading),
-            );
-        }
-        if self.is_wary {
-            self.relax();
-        }
-        (evidence, reading.verdict)
-    }
-
-    /// Each part keeps its own count, or one sensor's good rows would hide another's lock-out.
-    #[cold]
-    fn relax(&mut self) {
-        let measured = self.parts.iter_mut().filter(|part| part.was_measured());
-        measured.for_each(|part| part.rejections = 0);
-        self.is_wary = self.parts.iter().any(|part| part.rejections > 0);
-    }
-
-    #[cold]
-    fn reject(&mut self, reading: &Reading<'_>) -> Verdict {
-        for part in &mut self.parts {
-            part.rejections += usize::from(part.was_measured());
-            part.undo();
-        }
-        self.is_wary = self
-            .parts
-            .iter()
-            .all(|part| part.rejections <= Self::PATIENCE);
-        if !self.is_wary {
-            self.parts.iter_mut().for_each(|part| part.rejections = 0);
-        }
-        let verdict = if self.is_wary {
-            Verdict::Outlier
-        } else {
-            Verdict::Jump
-        };
-        self.step(&reading.judged(verdict));
-        verdict
-    }
 }

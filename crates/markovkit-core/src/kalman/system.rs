@@ -1,13 +1,17 @@
 //! A model made ready to run: independent parts, each with a small filter of its own.
 
+use std::sync::Arc;
+
+use super::arithmetic::Arithmetic;
 use super::gains::{Arrival, Conditions, Gains, Update};
 use super::motion::{Axis, Motion};
+use super::plain::Plain;
 use super::shape::Shape;
 
 /// A linear Gaussian model, ready to filter, smooth, score and simulate.
 #[derive(Debug, Clone)]
 pub struct System {
-    pub(super) parts: Vec<Part>,
+    pub(super) parts: Vec<Arc<Part>>,
     /// The states of each part, if all have the same few and one measurement.
     pub(super) small: Option<usize>,
     pub(super) clock: Clock,
@@ -62,6 +66,8 @@ pub(super) struct Blocks {
     pub start_mean: Vec<f64>,
     /// Laid out as `process_noise` is. `None` is a diffuse start.
     pub start_covariance: Option<Vec<f64>>,
+    /// Present if steps on the covariance itself can be accurate.
+    pub plain: Option<Plain>,
 }
 
 /// One block of numbers for every step, or one for each.
@@ -101,7 +107,7 @@ impl System {
             signals: Vec::new(),
             law: Law::Motion(axis),
         };
-        let parts: Vec<Part> = axes.enumerate().map(part).collect();
+        let parts: Vec<Arc<Part>> = axes.enumerate().map(part).map(Arc::new).collect();
         Self {
             small: Some(size),
             clock: Clock::Time,
@@ -145,7 +151,7 @@ impl System {
 
     /// How many rows take some tens of milliseconds at most.
     pub(super) fn rows_between_checkpoints(&self) -> usize {
-        let work = |part: &Part| (part.states.len() + part.channels.len()).pow(3) + 64;
+        let work = |part: &Arc<Part>| (part.states.len() + part.channels.len()).pow(3) + 64;
         ((1 << 24) / self.parts.iter().map(work).sum::<usize>()).max(1)
     }
 }
@@ -155,11 +161,19 @@ impl Part {
         S::new(self.states.len(), self.channels.len())
     }
 
+    #[inline(always)]
+    pub fn plain(&self) -> Option<&Plain> {
+        match &self.law {
+            Law::Matrices(blocks) => blocks.plain.as_ref(),
+            Law::Motion(_) => None,
+        }
+    }
+
     /// Writes the transition into a row, and the factor of the noise that the state gains there.
     #[inline(always)]
-    pub fn dynamics<S: Shape>(
+    pub fn dynamics(
         &self,
-        shape: S,
+        shape: impl Arithmetic,
         Conditions { arrival, clock, .. }: Conditions,
         transition: &mut [f64],
         (columns, weights): (&mut [f64], &mut [f64]),
@@ -191,7 +205,7 @@ impl Part {
     #[inline(always)]
     pub fn advance<S: Shape>(
         &self,
-        shape: S,
+        shape: impl Arithmetic,
         gains: &Gains<S>,
         earlier: &[f64],
         inputs: &[f64],
@@ -246,9 +260,9 @@ impl Part {
 
     /// Each signal's sensor and its column of the estimates.
     #[inline(always)]
-    pub fn signal_sensors<S: Shape>(
+    pub fn signal_sensors(
         &self,
-        shape: S,
+        shape: impl Arithmetic,
         clock: f64,
     ) -> impl Iterator<Item = (&[f64], usize)> {
         self.signals

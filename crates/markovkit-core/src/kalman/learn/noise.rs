@@ -192,8 +192,8 @@ impl<'a> Profile<'a> {
         let (scale, (process, observation)) = (self.scale(&evidence), self.deviations(ratio));
         if !(scale * (process + observation)).is_finite() || !evidence.squares.is_finite() {
             return Err(Error::Data(
-                "no noise explains the measurements: they are too large to square, or differ where \
-                 the given observation_sd says that they are exact"
+                "no noise explains the measurements: they or the gaps between their times are too \
+                 large to square, or they differ where the given observation_sd says that they are exact"
                     .into(),
             ));
         }

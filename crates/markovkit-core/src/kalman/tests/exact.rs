@@ -3,74 +3,8 @@ use proptest::test_runner::RngSeed;
 
 use super::joint::posterior;
 use super::*;
-use crate::kalman::{Matrices, State};
+use crate::kalman::State;
 use crate::random::stream;
-
-fn random_matrix(rows: usize, columns: usize, steps: usize, size: f64, rng: &mut Rng) -> Matrix {
-    matrix(
-        rows,
-        columns,
-        &Vec::from_iter((0..steps * rows * columns).map(|_| size * normal(rng))),
-    )
-}
-
-fn random_covariance(size: usize, rank: usize, steps: usize, rng: &mut Rng) -> Matrix {
-    let roots = random_matrix(size, rank, steps, 1.0, rng).values;
-    let entry = |cell: usize| {
-        let (row, column) = (cell / size, cell / (size * size) * size + cell % size);
-        (0..rank)
-            .map(|at| roots[row * rank + at] * roots[column * rank + at])
-            .sum()
-    };
-    matrix(
-        size,
-        size,
-        &Vec::from_iter((0..steps * size * size).map(entry)),
-    )
-}
-
-fn random_model(
-    states: usize,
-    width: usize,
-    steps: usize,
-    diffuse: bool,
-    rng: &mut Rng,
-) -> Matrices {
-    let mut transition = random_matrix(states, states, steps, 0.5 / (states as f64).sqrt(), rng);
-    for (at, entry) in transition.values.iter_mut().enumerate() {
-        *entry += if at / states % states == at % states {
-            0.5
-        } else {
-            0.0
-        };
-    }
-    // The reference loses its digits if the state explodes.
-    for row in transition.values.chunks_exact_mut(states) {
-        let length = row.iter().map(|entry| entry * entry).sum::<f64>().sqrt();
-        row.iter_mut().for_each(|entry| *entry *= 0.9 / length);
-    }
-    Matrices {
-        transition,
-        observation: random_matrix(width, states, steps, 1.0, rng),
-        process_noise: random_covariance(states, rng.random_range(1..=states), steps, rng),
-        observation_noise: random_covariance(width, width + 2, steps, rng),
-        control: Some(random_matrix(states, 2, steps, 1.0, rng)),
-        start_mean: Some(random_matrix(states, 1, 1, 1.0, rng).values),
-        start_covariance: (!diffuse).then(|| random_covariance(states, states, 1, rng)),
-    }
-}
-
-fn with_gaps(cells: usize, share: f64, rng: &mut Rng) -> Vec<f64> {
-    (0..cells)
-        .map(|_| {
-            if rng.random_bool(share) {
-                f64::NAN
-            } else {
-                3.0 * normal(rng)
-            }
-        })
-        .collect()
-}
 
 /// Holds the smoother, the likelihood and the filter's last row to the reference.
 fn assert_matches(system: &System, tracks: &Tracks<'_>, model: &Matrices, tolerance: f64) {
