@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeAlias, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from markovkit._data import Data, Reading, as_columns
+from markovkit._data import Data, Prepared, Reading, as_columns
 from markovkit._errors import DataError, UsageError
 from markovkit._model import Model, _refuse_unknown
 from markovkit._options import to_json
@@ -133,11 +133,10 @@ class Kalman(Model):
         **reading: Unpack[Reading],
     ) -> Table:
         """Each row's state, from that row and earlier ones only. The options are `smooth`'s."""
-        data, roles, column = _attach(self, data, reading, accuracy, inputs)
         options = {"at": at, "every": every, "covariances": covariances, "outliers": outliers}
-        _refuse_unknown(reading, options)
-        text = to_json(options | {"accuracy": column})
-        return Table(self._native.filter(self._prepare(data, roles), text))
+        return Table(
+            self._native.filter(*self._arguments(data, reading, accuracy, inputs, options))
+        )
 
     def smooth(
         self,
@@ -158,11 +157,10 @@ class Kalman(Model):
         outliers, accuracy: in place of the model's own.
         inputs: with arrays, the control inputs.
         """
-        data, roles, column = _attach(self, data, reading, accuracy, inputs)
         options = {"at": at, "every": every, "covariances": covariances, "outliers": outliers}
-        _refuse_unknown(reading, options)
-        text = to_json(options | {"accuracy": column})
-        return Table(self._native.smooth(self._prepare(data, roles), text))
+        return Table(
+            self._native.smooth(*self._arguments(data, reading, accuracy, inputs, options))
+        )
 
     def predict(
         self,
@@ -199,6 +197,18 @@ class Kalman(Model):
         if column is not None and column != self._field("accuracy"):
             raise UsageError("score takes the accuracy that the model was fitted with, or none")
         return Table(self._native.score(self._prepare(data, roles)))
+
+    def _arguments(
+        self,
+        data: Data,
+        reading: Mapping[str, Any],
+        accuracy: str | ArrayLike | None,
+        inputs: ArrayLike | None,
+        options: dict[str, Any],
+    ) -> tuple[Prepared, str | None]:
+        _refuse_unknown(reading, options)
+        data, roles, column = _attach(self, data, reading, accuracy, inputs)
+        return self._prepare(data, roles), to_json(options | {"accuracy": column})
 
     def _field(self, name: str) -> Any:
         if not hasattr(self, "_file"):

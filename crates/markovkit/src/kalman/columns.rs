@@ -26,10 +26,33 @@ impl Kalman {
         Ok(())
     }
 
+    /// The name of each result that has a deviation, and its place in a row of estimates.
+    pub(super) fn estimated(&self, columns: &[String]) -> Vec<(String, usize)> {
+        let signals = match self.law {
+            Law::Moving(_) => &[],
+            Law::Linear(_) => self.system.signals(),
+        };
+        let is_new = |(name, _): &(String, usize)| signals.is_empty() || !columns.contains(name);
+        let states = self
+            .law
+            .state_names(columns)
+            .into_iter()
+            .zip(0..)
+            .filter(is_new);
+        columns
+            .iter()
+            .cloned()
+            .zip(signals.iter().copied())
+            .chain(states)
+            .collect()
+    }
+
     /// Each measured column and its deviation, then the states' own, under the data's `columns`.
     pub(super) fn tabulate(&self, estimates: Estimates, columns: &[String]) -> Table {
         let (width, states) = (self.system.width(), self.system.states());
-        let travel = self.travel(&estimates.means, columns);
+        let travel = self
+            .travel(columns)
+            .map_or_else(Table::new, |travel| travel.table(&estimates.means, width));
         let own_means = (width > states).then(|| {
             let mut means = Vec::with_capacity(estimates.means.len() / width * states);
             estimates
@@ -45,18 +68,8 @@ impl Kalman {
             Block::new(estimates.means, width),
             Block::new(estimates.sds, width),
         );
-        let signals = match self.law {
-            Law::Moving(_) => &[],
-            Law::Linear(_) => self.system.signals(),
-        };
-        let names = self.law.state_names(columns);
-        let is_new = |(name, _): &(&String, usize)| signals.is_empty() || !columns.contains(name);
-        let named = columns
-            .iter()
-            .zip(signals.iter().copied())
-            .chain(names.iter().zip(0..).filter(is_new));
-        let add = |table: Table, (name, at): (&String, usize)| {
-            let (table, name) = (table.strided(name, &means, at), format!("{name}_sd"));
+        let add = |table: Table, (name, at): (String, usize)| {
+            let (table, name) = (table.strided(&name, &means, at), name + "_sd");
             let Some((rows, shared)) = &shared else {
                 return table.strided(name, &sds, at);
             };
@@ -64,7 +77,11 @@ impl Kalman {
                 Float64Array::from_iter_values(shared[at..].iter().copied().step_by(width));
             table.coded(name, rows.clone(), Arc::new(values))
         };
-        let table = named.fold(Table::new(), add).beside(travel);
+        let table = self
+            .estimated(columns)
+            .into_iter()
+            .fold(Table::new(), add)
+            .beside(travel);
         let table = table.with_view("means", own_means.as_ref().unwrap_or(&means), &[states]);
         match estimates.covariances.is_empty() {
             true => table,
@@ -76,38 +93,69 @@ impl Kalman {
         }
     }
 
-    /// Speed over the ground and heading on the globe, or speed along x, y and z.
-    fn travel(&self, means: &[f64], columns: &[String]) -> Table {
-        let Some(moving) = self
+    /// How the model travels, if it has a velocity on the globe or along two of x, y and z.
+    pub(super) fn travel(&self, columns: &[String]) -> Option<Travel> {
+        let moving = self
             .law
             .moving()
-            .filter(|moving| moving.motion.states() > 1)
-        else {
-            return Table::new();
-        };
+            .filter(|moving| moving.motion.states() > 1)?;
         let is_spatial =
             |column: &usize| ["x", "y", "z"].contains(&bare(&columns[*column]).as_str());
         let axes: Vec<usize> = moving.globe.map_or_else(
             || (0..columns.len()).filter(is_spatial).collect(),
             Vec::from,
         );
-        if axes.len() < 2 {
-            return Table::new();
-        }
-        let rows = means.chunks_exact(self.system.width());
-        let velocity = |row: &[f64], column: usize| row[column * moving.motion.states() + 1];
-        let speed = |row| {
-            axes.iter()
-                .map(|&axis| velocity(row, axis).powi(2))
+        (axes.len() > 1).then(|| Travel {
+            velocities: axes
+                .iter()
+                .map(|axis| axis * moving.motion.states() + 1)
+                .collect(),
+            names: if moving.globe.is_some() {
+                &["speed", "heading"]
+            } else {
+                &["speed"]
+            },
+        })
+    }
+}
+
+/// Speed, and on the globe, heading.
+pub(super) struct Travel {
+    /// Places in a row of estimates: on the globe, north and then east.
+    velocities: Vec<usize>,
+    pub names: &'static [&'static str],
+}
+
+impl Travel {
+    /// The figure that has this place in `names`, from a row of means.
+    pub fn figure(&self, place: usize, means: &[f64]) -> f64 {
+        let velocity = |axis: usize| means[self.velocities[axis]];
+        if place == 0 {
+            return self
+                .velocities
+                .iter()
+                .map(|&at| means[at].powi(2))
                 .sum::<f64>()
-                .sqrt()
+                .sqrt();
+        }
+        let turned = velocity(1).atan2(velocity(0)).to_degrees() + 360.0;
+        if turned < 360.0 {
+            turned
+        } else {
+            turned - 360.0
+        }
+    }
+
+    fn table(&self, means: &[f64], width: usize) -> Table {
+        let add = |table: Table, (place, name): (usize, &&str)| {
+            table.numbers(
+                *name,
+                means
+                    .chunks_exact(width)
+                    .map(|means| self.figure(place, means))
+                    .collect(),
+            )
         };
-        let table = Table::new().numbers("speed", rows.clone().map(speed).collect());
-        let Some([lat, lon]) = moving.globe else {
-            return table;
-        };
-        let heading =
-            |row| (velocity(row, lon).atan2(velocity(row, lat)).to_degrees() + 360.0) % 360.0;
-        table.numbers("heading", rows.map(heading).collect())
+        self.names.iter().enumerate().fold(Table::new(), add)
     }
 }

@@ -1,14 +1,15 @@
 //! Where each sequence ended, which is what `predict` goes on from.
 
-use markovkit_core::kalman::{Evidence, Moments, Verdict};
+use markovkit_core::kalman::{Evidence, Moments, State, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Kalman;
-use super::geography::Map;
+use super::geography::Compass;
 use super::given::Given;
+use super::{Kalman, Track};
+use crate::calendar::Calendar;
 use crate::series::{Ids, Series};
-use crate::timeline::{Timeline, usual_gap};
+use crate::timeline::{Pace, Timeline, usual_gap};
 use crate::{Error, Result};
 
 /// The last state of each sequence.
@@ -30,6 +31,9 @@ pub(super) struct End {
     pub time: f64,
     /// The usual time between them.
     pub step: f64,
+    /// The calendar that they keep to from the last on, where steps differ in length.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calendar: Option<Calendar>,
     /// The state's mean; null for an axis that was never measured.
     pub mean: Vec<Option<f64>>,
     /// Its covariance, row after row: of a motion, one matrix for each axis. Null is infinite.
@@ -45,7 +49,10 @@ impl Ends {
     pub fn check(&self, states: usize, band: usize) -> Result<()> {
         let is_sound = |end: &End| {
             let sizes = (end.mean.len(), end.covariance.len());
-            sizes == (states, states * band) && end.step > 0.0 && (1..1 << 48).contains(&end.rows)
+            sizes == (states, states * band)
+                && end.step > 0.0
+                && end.calendar.is_none_or(|calendar| calendar.is_valid())
+                && (1..1 << 48).contains(&end.rows)
         };
         match self.states.iter().all(is_sound) && self.ids.covers(self.states.len()) {
             true => Ok(()),
@@ -57,6 +64,28 @@ impl Ends {
 }
 
 impl End {
+    /// The end of a sequence in `state`, with the rows one `step` apart.
+    pub fn new(state: &State, moments: &Moments, timeline: Timeline<'_>, step: f64) -> Self {
+        let finite = |numbers: &[f64]| {
+            numbers
+                .iter()
+                .map(|&number| number.is_finite().then_some(number))
+                .collect()
+        };
+        Self {
+            rows: state.rows,
+            time: timeline.units(state.time),
+            step,
+            calendar: None,
+            mean: finite(&moments.mean),
+            covariance: finite(&moments.covariance),
+        }
+    }
+
+    pub fn pace(&self, timeline: Timeline<'_>) -> Pace {
+        timeline.pace(self.time, self.step, self.calendar)
+    }
+
     pub fn moments(&self) -> Moments {
         Moments {
             mean: self
@@ -87,64 +116,73 @@ impl Kalman {
             given.tracks(),
             self.system.band(),
         );
-        let moments: Vec<Moments> = states
-            .iter()
-            .map(|state| self.system.moments(state))
-            .collect();
-        let mut means: Vec<f64> = moments
-            .iter()
-            .flat_map(|moments| &moments.mean)
-            .copied()
-            .collect();
-        for (axis, mean) in means
-            .chunks_exact_mut(size)
-            .enumerate()
-            .filter(|_| self.law.moving().is_some())
-        {
-            if tracks
-                .sequences
-                .get(axis / given.width)
-                .column(axis % given.width)
-                .all(f64::is_nan)
-            {
-                mean.fill(f64::NAN);
+        let gap = |rows| usual_gap(&tracks.times?[rows]);
+        let common_gap = std::cell::LazyCell::new(|| gap(0..given.rows().len()));
+        let end = |(sequence, state): (usize, &State)| {
+            let (rows, mut moments) =
+                (tracks.sequences.range(sequence), self.system.moments(state));
+            let axes = moments
+                .mean
+                .chunks_exact_mut(size)
+                .filter(|_| self.law.moving().is_some());
+            for (column, mean) in axes.enumerate() {
+                if tracks
+                    .sequences
+                    .get(sequence)
+                    .column(column)
+                    .all(f64::is_nan)
+                {
+                    mean.fill(f64::NAN);
+                }
             }
-        }
-        if let Some(map) = &given.map {
-            let pins = given.bounds[1..]
-                .iter()
-                .map(|end| map.pins[end - 1])
-                .collect();
-            Map {
-                pins,
-                atlases: map.atlases.clone(),
-                columns: map.columns,
+            if let Some(map) = &given.map {
+                let place = (&map.atlases[sequence], map.pins[rows.end - 1].1);
+                Compass::new(map.columns, size).restore(
+                    place,
+                    true,
+                    [&mut moments.mean, &mut [], &mut []],
+                );
             }
-            .restore_means(&mut means, size, true)?;
-        }
-        let gap = |rows| usual_gap(&tracks.times?[rows]).map(|gap| timeline.units(gap));
-        let common_step = std::cell::LazyCell::new(|| gap(0..given.rows().len()).unwrap_or(1.0));
-        let finite = |numbers: &[f64]| {
-            numbers
-                .iter()
-                .map(|&number| number.is_finite().then_some(number))
-                .collect()
-        };
-        let end = |(sequence, mean): (usize, &[f64])| End {
-            rows: states[sequence].rows,
-            time: timeline.units(states[sequence].time),
-            step: gap(tracks.sequences.range(sequence)).unwrap_or_else(|| *common_step),
-            mean: finite(mean),
-            covariance: finite(&moments[sequence].covariance),
+            let own_gap = gap(rows.clone());
+            let step = own_gap
+                .or_else(|| *common_gap)
+                .map_or(1.0, |gap| timeline.units(gap));
+            End {
+                calendar: timeline.calendar(series, rows, own_gap),
+                ..End::new(state, &moments, timeline, step)
+            }
         };
         let ends = Ends {
             ids: series.ids.clone(),
-            states: means
-                .chunks_exact(self.system.states())
-                .enumerate()
-                .map(end)
-                .collect(),
+            states: states.iter().enumerate().map(end).collect(),
         };
         Ok((ends, scores.iter().map(|score| score.evidence).sum()))
+    }
+
+    /// The end of a track that has seen a row. Its pace is its own if that is steady, or else the fitted one.
+    pub(super) fn end_of(&self, track: &Track, timeline: Timeline<'_>) -> End {
+        let (mut moments, size) = (self.system.moments(&track.state), self.system.band());
+        let axes = moments.mean.chunks_exact_mut(size).zip(&track.seen);
+        axes.filter(|(_, seen)| !**seen)
+            .for_each(|(mean, _)| mean.fill(f64::NAN));
+        if let Some((globe, atlas)) = self.law.globe().zip(track.atlas.as_deref()) {
+            Compass::new(globe, size).restore(
+                (atlas, atlas.pin()),
+                true,
+                [&mut moments.mean, &mut [], &mut []],
+            );
+        }
+        let is_alike = timeline.has_column() == Timeline::of(&self.reading).has_column();
+        let fitted = self.ends.states.first().filter(|_| is_alike);
+        let step = match fitted {
+            Some(fitted) if !track.gap.is_usual(track.rows()) => fitted.step,
+            _ if track.gap.ticks > 0.0 => timeline.units(track.gap.ticks),
+            _ => 1.0,
+        };
+        let end = End::new(&track.state, &moments, timeline, step);
+        End {
+            calendar: timeline.move_calendar(fitted.and_then(|fitted| fitted.calendar), end.time),
+            ..end
+        }
     }
 }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use arrow_array::BooleanArray;
-use arrow_buffer::BooleanBuffer;
+use arrow_buffer::{BooleanBuffer, NullBuffer};
 use markovkit_core::kalman::{Estimates, Verdict};
 
 use super::Kalman;
 use super::given::Given;
+use super::track::{Track, blank_unseen};
 use crate::timeline::{self, Timeline};
 use crate::{Data, Error, Result, StateOptions, Table};
 
@@ -21,11 +22,19 @@ impl Kalman {
         let honoured = ["covariances", "at", "every", "outliers", "accuracy"];
         let verb = if hindsight { "smooth" } else { "filter" };
         crate::options::only(options, &honoured, crate::Kind::Kalman, verb)?;
-        let (series, extras) = self.read(data, options.accuracy.as_deref())?;
+        let (selection, extras) = self.select(data, options.accuracy.as_deref())?;
+        let wants_rows = options.every.is_none() && options.at.is_none();
+        if !hindsight
+            && wants_rows
+            && let Some(table) = self.filter_stream((&selection, extras), options)?
+        {
+            return Ok(table);
+        }
+        let series = self.read_selection(&selection)?;
         let mut given = Given::new(&series, extras)?;
         let timeline = Timeline::of(&series.reading);
         let mut other_times = None;
-        if options.every.is_some() || !options.at.is_empty() {
+        if !wants_rows {
             self.require_motion()?;
             let ticks = timeline::ticks_or_steps(&series);
             let spans = given
@@ -50,10 +59,7 @@ impl Kalman {
             self.system
                 .filter(&given.tracks(), outliers, options.covariances)?
         };
-        self.blank_unseen(&given, &mut estimates, hindsight);
-        if let Some(map) = &given.map {
-            map.restore(&mut estimates, self.system.band(), hindsight)?;
-        }
+        self.finish(&given, &mut estimates, hindsight, &mut [])?;
         let table = self.tabulate(estimates, &series.reading.columns);
         let table = table.warn(self.time_warning(timeline));
         Ok(match other_times {
@@ -61,24 +67,7 @@ impl Kalman {
                 let keys = schedule.keys(&series.ids, timeline, Some("step"));
                 keys.beside(table.take(&places)).account(&series.intake)
             }
-            None => {
-                let column = |verdict| {
-                    let any = verdicts
-                        .iter()
-                        .fold(false, |any, &other| any | (other == verdict));
-                    Arc::new(BooleanArray::from(match any {
-                        true => BooleanBuffer::collect_bool(verdicts.len(), |row| {
-                            verdicts[row] == verdict
-                        }),
-                        false => BooleanBuffer::new_unset(verdicts.len()),
-                    }))
-                };
-                series.per_row(
-                    table
-                        .arrow("outlier", column(Verdict::Outlier))
-                        .arrow("jump", column(Verdict::Jump)),
-                )
-            }
+            None => series.per_row(table.beside(flags(&verdicts, None))),
         })
     }
 
@@ -108,24 +97,57 @@ impl Kalman {
         })
     }
 
-    /// Empties the estimates of an axis that has not been measured: a motion has no place to start.
-    fn blank_unseen(&self, given: &Given<'_>, estimates: &mut Estimates, hindsight: bool) {
-        if self.law.moving().is_none() {
-            return;
-        }
-        let (rows, size) = (given.rows(), self.system.band());
-        for ends in given.bounds.windows(2) {
-            for column in 0..given.width {
-                let unseen = (ends[0]..ends[1])
-                    .take_while(|&row| rows.row(row)[column].is_nan())
-                    .count();
-                if !hindsight || ends[0] + unseen == ends[1] {
-                    for row in ends[0]..ends[0] + unseen {
-                        estimates.means[(row * given.width + column) * size..][..size]
-                            .fill(f64::NAN);
-                    }
+    /// Empties the estimates of any axis that has not been measured, and goes back to degrees.
+    /// The sequences go on from `tracks`, if there are any.
+    pub(super) fn finish(
+        &self,
+        given: &Given<'_>,
+        estimates: &mut Estimates,
+        hindsight: bool,
+        tracks: &mut [&mut Track],
+    ) -> Result<()> {
+        let (rows, width) = (given.rows(), self.system.width());
+        let motions = given
+            .bounds
+            .windows(2)
+            .filter(|_| self.law.moving().is_some());
+        for (sequence, ends) in motions.enumerate() {
+            let mut fresh = Vec::new();
+            let (is_fresh, seen) = match tracks.get_mut(sequence) {
+                Some(track) => (track.rows() == 0, &mut track.seen),
+                None => (true, &mut fresh),
+            };
+            let own = rows.slice(ends[0]..ends[1]);
+            if hindsight {
+                seen.extend((0..given.width).map(|column| !own.column(column).all(f64::is_nan)));
+            }
+            let means = estimates.means[ends[0] * width..].chunks_exact_mut(width);
+            for (row, (values, means)) in own.iter().zip(means).enumerate() {
+                if !blank_unseen(seen, is_fresh && row == 0, values, means) {
+                    break;
                 }
             }
         }
+        match &given.map {
+            Some(map) => map.restore(estimates, self.system.band(), hindsight),
+            None => Ok(()),
+        }
     }
+}
+
+/// The columns `outlier` and `jump`, with no value in any rows that are not `used`.
+pub(super) fn flags(verdicts: &[Verdict], used: Option<&NullBuffer>) -> Table {
+    let column = |verdict| {
+        let any = verdicts
+            .iter()
+            .fold(false, |any, &other| any | (other == verdict));
+        let flags = match any {
+            true => BooleanBuffer::collect_bool(verdicts.len(), |row| verdicts[row] == verdict),
+            false => BooleanBuffer::new_unset(verdicts.len()),
+        };
+        Arc::new(BooleanArray::new(flags, used.cloned()))
+    };
+    Table::new()
+        .arrow("outlier", column(Verdict::Outlier))
+        .arrow("jump", column(Verdict::Jump))
 }

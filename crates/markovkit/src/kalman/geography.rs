@@ -1,7 +1,7 @@
 //! Takes latitude and longitude to metres for the kernels, and their results back to degrees.
 
 use markovkit_core::kalman::Estimates;
-use markovkit_core::kalman::globe::{Atlas, to_compass};
+use markovkit_core::kalman::globe::{Atlas, Pin, to_compass};
 use markovkit_core::{job, parallel};
 use markovkit_io::names::{LATITUDE, LONGITUDE, bare};
 
@@ -32,21 +32,30 @@ pub(super) fn find_globe(
     }
 }
 
-/// Refuses a fix that is not on the globe.
-pub(super) fn check_degrees(series: &Series<'_>, globe: Option<[usize; 2]>) -> Result<()> {
-    for (column, name, most) in globe
-        .iter()
-        .flat_map(|&[lat, lon]| [(lat, "latitude", 90.0), (lon, "longitude", 360.0)])
+/// Refuses a row whose fix is not on the globe.
+pub(super) fn check_fix(cells: &[f64], [lat, lon]: [usize; 2]) -> Result<()> {
+    let limits = [
+        (cells[lat], "latitude", 90.0),
+        (cells[lon], "longitude", 360.0),
+    ];
+    match limits
+        .into_iter()
+        .find(|(value, _, most)| value.abs() > *most)
     {
-        let mut degrees = series.rows().column(column).enumerate();
-        if let Some((row, value)) = degrees.find(|(_, value)| value.abs() > most) {
-            let problem = format!(
-                "{value} is no {name} in degrees; correct it, or fit with --geographic off"
-            );
-            return Err(Error::data(problem).about(series.place(row)));
-        }
+        Some((value, name, _)) => Err(Error::data(format!(
+            "{value} is no {name} in degrees; correct it, or fit with --geographic off"
+        ))),
+        None => Ok(()),
     }
-    Ok(())
+}
+
+/// Likewise for all the rows of a series.
+pub(super) fn check_degrees(series: &Series<'_>, globe: Option<[usize; 2]>) -> Result<()> {
+    let Some(globe) = globe else { return Ok(()) };
+    let mut rows = series.rows().iter().enumerate();
+    rows.try_for_each(|(row, cells)| {
+        check_fix(cells, globe).map_err(|error| error.about(series.place(row)))
+    })
 }
 
 /// How the rows of a [`Given`] lie on the globe.
@@ -54,16 +63,8 @@ pub(super) struct Map {
     pub columns: [usize; 2],
     /// One for each sequence.
     pub atlases: Vec<Atlas>,
-    pub pins: Vec<Pin>,
-}
-
-/// Where in its atlas a row is.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Pin {
-    pub sequence: u32,
-    pub chart: u32,
-    /// Whether the data so far counts longitude from 0 to 360.
-    pub is_eastward: bool,
+    /// Each row's sequence, and its place in that one's atlas.
+    pub pins: Vec<(u32, Pin)>,
 }
 
 impl Given<'_> {
@@ -76,19 +77,13 @@ impl Given<'_> {
         let mut pins = Vec::with_capacity(self.values.len() / self.width);
         let mut rows = self.values.to_mut().chunks_exact_mut(self.width);
         for ((sequence, atlas), ends) in (0..).zip(&mut atlases).zip(self.bounds.windows(2)) {
-            let mut is_eastward = false;
             for (row, cells) in (ends[0]..ends[1]).zip(&mut rows) {
                 if row % RUN_ROWS == 0 {
                     job::checkpoint()?;
                 }
-                is_eastward |= cells[lon] > 180.0;
-                let time = self.ticks.as_ref().map_or(row as f64, |ticks| ticks[row]);
+                let time = self.ticks.as_ref().map(|ticks| ticks[row]);
                 [cells[lat], cells[lon]] = atlas.flatten(time, [cells[lat], cells[lon]]);
-                pins.push(Pin {
-                    sequence,
-                    chart: atlas.chart() as u32,
-                    is_eastward,
-                });
+                pins.push((sequence, atlas.pin()));
             }
         }
         self.map = Some(Map {
@@ -100,97 +95,134 @@ impl Given<'_> {
     }
 }
 
-impl Map {
-    /// Turns the positions in rows of `means`, which have `size` states for each column, into
-    /// degrees, and their derivatives to north and east. Returns which way north was at each row.
-    pub fn restore_means(
-        &self,
-        means: &mut [f64],
-        size: usize,
-        hindsight: bool,
-    ) -> Result<Vec<[f64; 2]>> {
-        let (width, [lat, lon]) = (
-            means.len() / self.pins.len(),
-            self.columns.map(|column| column * size),
-        );
-        let runs = means
-            .chunks_mut(RUN_ROWS * width)
-            .zip(self.pins.chunks(RUN_ROWS));
-        let norths = parallel::map(runs, |(means, pins)| {
-            let restore = |(mean, pin): (&mut [f64], &Pin)| {
-                let atlas = &self.atlases[pin.sequence as usize];
-                let Some(place) =
-                    atlas.locate([mean[lat], mean[lon]], pin.chart as usize, hindsight)
-                else {
-                    (mean[lat], mean[lon]) = (f64::NAN, f64::NAN);
-                    return [1.0, 0.0];
-                };
-                [mean[lat], mean[lon]] = place.degrees;
-                mean[lon] += if pin.is_eastward && mean[lon] < 0.0 {
-                    360.0
-                } else {
-                    0.0
-                };
-                for order in 1..size {
-                    [mean[lat + order], mean[lon + order]] =
-                        to_compass(place.north, [mean[lat + order], mean[lon + order]]);
-                }
-                place.north
-            };
-            Ok::<Vec<_>, Error>(
-                means
-                    .chunks_exact_mut(width)
-                    .zip(pins)
-                    .map(restore)
-                    .collect(),
-            )
-        })?;
-        Ok(norths.concat())
+/// Where latitude and longitude are in a row of estimates.
+#[derive(Clone, Copy)]
+pub(super) struct Compass {
+    lat: usize,
+    lon: usize,
+    /// States for each column.
+    size: usize,
+}
+
+impl Compass {
+    pub fn new(columns: [usize; 2], size: usize) -> Self {
+        Self {
+            lat: columns[0] * size,
+            lon: columns[1] * size,
+            size,
+        }
     }
 
-    /// Like [`Self::restore_means`], for all of `estimates`. Deviations stay in metres.
+    /// Turns the position in a row's `means` into degrees, and all else to north and east.
+    /// Deviations stay in metres. They and the covariance may be empty.
+    pub fn restore(
+        self,
+        (atlas, pin): (&Atlas, Pin),
+        hindsight: bool,
+        [means, sds, covariance]: [&mut [f64]; 3],
+    ) {
+        let Self { lat, lon, size } = self;
+        let Some(place) = atlas.locate([means[lat], means[lon]], pin, hindsight) else {
+            (means[lat], means[lon]) = (f64::NAN, f64::NAN);
+            return;
+        };
+        [means[lat], means[lon]] = place.degrees;
+        for order in 1..size {
+            [means[lat + order], means[lon + order]] =
+                to_compass(place.north, [means[lat + order], means[lon + order]]);
+        }
+        for (first, second) in (lat..lat + size).zip(lon..sds.len()) {
+            if sds[first] != sds[second] {
+                let variances = turn(place.north, sds[first].powi(2), sds[second].powi(2));
+                (sds[first], sds[second]) = (variances[0].sqrt(), variances[1].sqrt());
+            }
+        }
+        for cell in 0..covariance.len().min(size * size) {
+            let at = |first: usize, second: usize| {
+                (first + cell / size) * means.len() + second + cell % size
+            };
+            let turned = turn(
+                place.north,
+                covariance[at(lat, lat)],
+                covariance[at(lon, lon)],
+            );
+            [
+                covariance[at(lat, lat)],
+                covariance[at(lon, lon)],
+                covariance[at(lat, lon)],
+            ] = turned;
+            covariance[at(lon, lat)] = turned[2];
+        }
+    }
+}
+
+/// The variances north and east and their covariance, from those along the axes of the plane.
+/// The two are equal unless one axis was measured alone.
+fn turn([cosine, sine]: [f64; 2], first: f64, second: f64) -> [f64; 3] {
+    let excess = Some(second - first)
+        .filter(|excess| excess.is_finite())
+        .unwrap_or(0.0);
+    [
+        first + sine * sine * excess,
+        second - sine * sine * excess,
+        cosine * sine * excess,
+    ]
+}
+
+/// `cells` in pieces of `length`, and then empty pieces.
+fn pieces(cells: &mut [f64], length: usize) -> impl Iterator<Item = &mut [f64]> {
+    cells
+        .chunks_mut(length)
+        .chain(std::iter::repeat_with(Default::default))
+}
+
+impl Map {
+    /// Applies [`Compass::restore`] to every row of `estimates`, which have `size` states for each column.
     pub fn restore(&self, estimates: &mut Estimates, size: usize, hindsight: bool) -> Result<()> {
         estimates.unshare();
-        let norths = self.restore_means(&mut estimates.means, size, hindsight)?;
-        let (width, [lat, lon]) = (
-            estimates.sds.len() / norths.len(),
-            self.columns.map(|column| column * size),
+        let cells = [
+            &mut *estimates.means,
+            &mut estimates.sds,
+            &mut estimates.covariances,
+        ];
+        self.restore_rows(cells, size, hindsight)
+    }
+
+    /// Likewise, for means alone.
+    pub fn restore_means(&self, means: &mut [f64], size: usize, hindsight: bool) -> Result<()> {
+        self.restore_rows([means, &mut [], &mut []], size, hindsight)
+    }
+
+    fn restore_rows(
+        &self,
+        [means, sds, covariances]: [&mut [f64]; 3],
+        size: usize,
+        hindsight: bool,
+    ) -> Result<()> {
+        let (width, compass) = (
+            (means.len() / self.pins.len().max(1)).max(1),
+            Compass::new(self.columns, size),
         );
-        // The two axes are equally sure unless one was measured alone, and then turning mixes them.
-        let turn = |[cosine, sine]: [f64; 2], first: f64, second: f64| {
-            let excess = Some(second - first)
-                .filter(|excess| excess.is_finite())
-                .unwrap_or(0.0);
-            [
-                first + sine * sine * excess,
-                second - sine * sine * excess,
-                cosine * sine * excess,
-            ]
-        };
-        for (sds, &north) in estimates.sds.chunks_exact_mut(width).zip(&norths) {
-            for (first, second) in (lat..lat + size).zip(lon..) {
-                if sds[first] != sds[second] {
-                    let variances = turn(north, sds[first].powi(2), sds[second].powi(2));
-                    (sds[first], sds[second]) = (variances[0].sqrt(), variances[1].sqrt());
-                }
+        let spreads =
+            pieces(sds, RUN_ROWS * width).zip(pieces(covariances, RUN_ROWS * width * width));
+        let runs = self
+            .pins
+            .chunks(RUN_ROWS)
+            .zip(pieces(means, RUN_ROWS * width))
+            .zip(spreads);
+        parallel::map(runs, |((pins, means), (sds, covariances))| {
+            let spreads = pieces(sds, width).zip(pieces(covariances, width * width));
+            for ((&(sequence, pin), means), (sds, covariance)) in
+                pins.iter().zip(pieces(means, width)).zip(spreads)
+            {
+                compass.restore(
+                    (&self.atlases[sequence as usize], pin),
+                    hindsight,
+                    [means, sds, covariance],
+                );
             }
-        }
-        for (matrix, &north) in estimates
-            .covariances
-            .chunks_exact_mut(width * width)
-            .zip(&norths)
-        {
-            for (row, column) in (0..size * size).map(|at| (at / size, at % size)) {
-                let at = |first: usize, second: usize| (first + row) * width + second + column;
-                let turned = turn(north, matrix[at(lat, lat)], matrix[at(lon, lon)]);
-                [
-                    matrix[at(lat, lat)],
-                    matrix[at(lon, lon)],
-                    matrix[at(lat, lon)],
-                ] = turned;
-                matrix[at(lon, lat)] = turned[2];
-            }
-        }
-        Ok(())
+            Ok(())
+        })
+        .map(drop)
     }
 }

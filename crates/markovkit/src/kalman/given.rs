@@ -20,6 +20,25 @@ pub(super) enum Extras {
     Inputs,
 }
 
+impl Extras {
+    /// The first of these cells that cannot be used, and why.
+    pub fn fault(self, cells: &[f64]) -> Option<(usize, &'static str)> {
+        let (is_faulty, problem): (fn(&f64) -> bool, _) = match self {
+            Self::None => return None,
+            Self::Accuracy => (
+                |&sd| sd < 0.0,
+                "the accuracy is negative, but must be a standard deviation; leave it empty if it \
+                 is not known",
+            ),
+            Self::Inputs => (
+                |input| input.is_nan(),
+                "a control input is missing; write 0 for none",
+            ),
+        };
+        cells.iter().position(is_faulty).map(|cell| (cell, problem))
+    }
+}
+
 /// The rows of a series, or those and blank rows at other times.
 pub(super) struct Given<'s> {
     pub values: Cow<'s, [f64]>,
@@ -41,15 +60,25 @@ impl Kalman {
         accuracy: Option<&str>,
     ) -> Result<(Series<'a>, Extras)> {
         let (selection, extras) = self.select(data, accuracy)?;
+        Ok((self.read_selection(&selection)?, extras))
+    }
+
+    pub(super) fn read_selection<'a>(&self, selection: &Selection<'a, '_>) -> Result<Series<'a>> {
         let mut series = selection.read()?;
         check_degrees(&series, self.law.globe())?;
-        if (0..)
-            .zip(&series.reading.columns)
+        series.reading.columns = self.result_names(&series.reading.columns).to_vec();
+        Ok(series)
+    }
+
+    /// The data's `columns`, or the model's if they have no names.
+    pub(super) fn result_names<'n>(&'n self, columns: &'n [String]) -> &'n [String] {
+        match (0..)
+            .zip(columns)
             .all(|(index, name)| *name == format!("x{index}"))
         {
-            series.reading.columns.clone_from(&self.reading.columns);
+            true => &self.reading.columns,
+            false => columns,
         }
-        Ok((series, extras))
     }
 
     /// The columns of `data` that this model takes. `accuracy` replaces the model's own.
@@ -96,14 +125,8 @@ impl<'s> Given<'s> {
             Extras::None => Vec::new(),
             _ => rows.iter().flat_map(|row| &row[width..]).copied().collect(),
         };
-        let fault = match extras {
-            Extras::None => None,
-            Extras::Accuracy => (extra.iter().position(|&sd| sd < 0.0))
-                .map(|row| (row, "the accuracy is negative, but must be a standard deviation; leave it empty if it is not known")),
-            Extras::Inputs => (extra.iter().position(|input| input.is_nan()))
-                .map(|cell| (cell / (rows.width() - width), "a control input is missing; write 0 for none")),
-        };
-        if let Some((row, problem)) = fault {
+        if let Some((cell, problem)) = extras.fault(&extra) {
+            let row = cell / (rows.width() - width);
             return Err(Error::data(problem).about(series.place(row)));
         }
         let (accuracy, inputs) = match extras {

@@ -18,6 +18,7 @@ mod ends;
 mod estimate;
 mod file;
 mod fit;
+mod follower;
 mod geography;
 mod given;
 mod law;
@@ -25,8 +26,12 @@ mod options;
 mod predict;
 mod score;
 mod simulate;
+mod stream;
 mod summary;
 mod tables;
+#[cfg(test)]
+mod tests;
+mod track;
 
 use std::path::Path;
 
@@ -34,8 +39,10 @@ use markovkit_core::kalman::System;
 
 use self::ends::Ends;
 use self::file::Findings;
+pub use self::follower::{Estimate, Follower};
 use self::law::Law;
 pub use self::options::{KalmanOptions, MotionChoice};
+pub use self::track::Track;
 use crate::data::Intake;
 use crate::model::{Saved, no_such_table, not_for};
 use crate::{

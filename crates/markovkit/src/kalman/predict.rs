@@ -4,9 +4,9 @@ use markovkit_core::kalman::globe::Atlas;
 use markovkit_core::kalman::{Estimates, State, Tracks};
 use markovkit_core::stats::normal_half_width;
 
-use super::Kalman;
 use super::ends::{End, Ends};
 use super::given::Given;
+use super::{Kalman, Track};
 use crate::timeline::{Schedule, Timeline};
 use crate::{Data, Error, Kind, PredictOptions, Reading, Result, Table};
 
@@ -14,15 +14,11 @@ use crate::{Data, Error, Kind, PredictOptions, Reading, Result, Table};
 const DEGREE: f64 = 111_195.0;
 
 impl Kalman {
-    pub(super) fn look_ahead(
-        &self,
-        data: Option<&Data<'_>>,
-        options: &PredictOptions,
-    ) -> Result<Table> {
+    fn check_predict(&self, options: &PredictOptions) -> Result<()> {
         let honoured = ["steps", "level", "at", "every", "covariances"];
         crate::options::only(options, &honoured, Kind::Kalman, "predict")?;
         options.check()?;
-        if options.every.is_some() || !options.at.is_empty() {
+        if options.every.is_some() || options.at.is_some() {
             self.require_motion()?;
         }
         if !self.law.inputs().is_empty() {
@@ -31,6 +27,46 @@ impl Kalman {
                  measurements to the data, and filter that",
             ));
         }
+        Ok(())
+    }
+
+    /// What `predict` gives after the rows of each of `tracks` in turn, without id columns. Times
+    /// are as `reading` says, and steps as long as a track's own if those are even, or else the fitted data's.
+    pub fn predict_tracks<'t>(
+        &self,
+        tracks: impl IntoIterator<Item = &'t Track>,
+        reading: &Reading,
+        options: &PredictOptions,
+    ) -> Result<Table> {
+        self.check_predict(options)?;
+        let end = |track: &Track| {
+            track.check(&self.system)?;
+            Ok((track.rows() > 0).then(|| self.end_of(track, Timeline::of(reading))))
+        };
+        let states: Option<Vec<End>> = tracks.into_iter().map(end).collect::<Result<_>>()?;
+        let states = states
+            .filter(|states| !states.is_empty())
+            .ok_or_else(|| Error::usage("there are no rows to go on from yet"))?;
+        let reading = Reading {
+            columns: self.reading.columns.clone(),
+            ..reading.clone()
+        };
+        self.go_on(
+            &Ends {
+                states,
+                ..Ends::default()
+            },
+            &reading,
+            options,
+        )
+    }
+
+    pub(super) fn look_ahead(
+        &self,
+        data: Option<&Data<'_>>,
+        options: &PredictOptions,
+    ) -> Result<Table> {
+        self.check_predict(options)?;
         let Some(data) = data else {
             return match self.ends.is_empty() {
                 true => Err(Error::usage(
@@ -51,7 +87,7 @@ impl Kalman {
     }
 
     /// The filter's state at `end`, and if it is on the globe, an atlas around that place.
-    pub(super) fn resume(&self, end: &End, timeline: Timeline<'_>) -> (State, Atlas) {
+    fn resume(&self, end: &End, timeline: Timeline<'_>) -> (State, Atlas) {
         let (mut moments, mut atlas) = (end.moments(), Atlas::default());
         if let Some(globe) = self.law.globe() {
             let positions = globe.map(|column| column * self.system.band());
@@ -66,11 +102,8 @@ impl Kalman {
 
     fn go_on(&self, ends: &Ends, reading: &Reading, options: &PredictOptions) -> Result<Table> {
         let timeline = Timeline::of(reading);
-        let spans = ends
-            .states
-            .iter()
-            .map(|end| (timeline.ticks(end.time), timeline.ticks(end.step)));
-        let schedule = timeline.ahead(options, spans, 2 * self.system.width())?;
+        let paces = ends.states.iter().map(|end| end.pace(timeline));
+        let schedule = timeline.ahead(options, paces, 2 * self.system.width())?;
         self.check_size(schedule.ticks.len(), options.covariances)?;
         let (states, atlases): (Vec<_>, Vec<_>) = ends
             .states
@@ -78,7 +111,9 @@ impl Kalman {
             .map(|end| self.resume(end, timeline))
             .unzip();
         let is_ahead = |(sequence, state): (usize, &State)| {
-            schedule.of(sequence)[0] >= state.time && schedule.of(sequence).is_sorted()
+            std::iter::once(&state.time)
+                .chain(schedule.of(sequence))
+                .is_sorted()
         };
         if !states.iter().enumerate().all(is_ahead) {
             return Err(Error::usage(

@@ -1,19 +1,15 @@
 //! `score`, as a stream: memory goes by the number of sequences, not of rows.
 
-use markovkit_core::kalman::globe::Atlas;
-use markovkit_core::kalman::{Evidence, State, Tracks};
+use markovkit_core::kalman::Evidence;
 
-use super::Kalman;
-use super::geography::check_degrees;
-use super::given::Given;
+use super::{Kalman, Track};
 use crate::timeline::Timeline;
 use crate::{Data, Result, Table};
 
 /// One sequence so far.
 #[derive(Default)]
 struct Progress {
-    state: State,
-    atlas: Atlas,
+    track: Track,
     evidence: Evidence,
     rejected: usize,
 }
@@ -23,52 +19,26 @@ impl Kalman {
         let (selection, extras) = self.select(data, None)?;
         let mut warning = None;
         let folded = selection.fold(|series, sequences: &mut [Progress]| {
-            check_degrees(series, self.law.globe())?;
             warning = self.time_warning(Timeline::of(&series.reading));
-            let mut given = Given::new(series, extras)?;
-            let on_globe = sequences.iter_mut().filter(|_| self.law.globe().is_some());
-            given.flatten(
-                self.law.globe(),
-                on_globe
-                    .map(|progress| std::mem::take(&mut progress.atlas))
-                    .collect(),
-            )?;
-            let states: Vec<State> = sequences
-                .iter_mut()
-                .map(|progress| std::mem::take(&mut progress.state))
-                .collect();
-            let resume = states
-                .iter()
-                .any(|state| state.rows > 0)
-                .then_some(&states[..]);
-            let (scores, states) = self.system.advance(
-                &Tracks {
-                    resume,
-                    ..given.tracks()
-                },
-                self.outliers,
-            )?;
-            for ((progress, score), state) in sequences.iter_mut().zip(scores).zip(states) {
-                progress.state = state;
+            let mut tracks =
+                Vec::from_iter(sequences.iter_mut().map(|progress| &mut progress.track));
+            let scores = self.move_on((series, extras), &mut tracks, |_, resumed, _| {
+                Ok(self.system.advance(resumed, self.outliers)?)
+            })?;
+            for (progress, score) in sequences.iter_mut().zip(scores) {
                 progress.evidence += score.evidence;
                 progress.rejected += score.rejected;
-            }
-            for (progress, atlas) in sequences
-                .iter_mut()
-                .zip(given.map.into_iter().flat_map(|map| map.atlases))
-            {
-                progress.atlas = atlas;
             }
             Ok(())
         })?;
         let each = folded.states.iter();
         let per_step =
-            |progress: &Progress| progress.evidence.log_likelihood() / progress.state.rows as f64;
+            |progress: &Progress| progress.evidence.log_likelihood() / progress.track.rows() as f64;
         let table = Table::new()
             .integers(
                 "steps",
                 each.clone()
-                    .map(|progress| progress.state.rows as i64)
+                    .map(|progress| progress.track.rows() as i64)
                     .collect(),
             )
             .numbers(

@@ -5,7 +5,7 @@ use markovkit_core::kalman::globe::Atlas;
 use super::Kalman;
 use super::given::Given;
 use crate::table::Block;
-use crate::timeline::{Schedule, Timeline, simulated_keys};
+use crate::timeline::{Timeline, simulated_keys};
 use crate::{Result, SimulateOptions, Table};
 
 impl Kalman {
@@ -13,16 +13,10 @@ impl Kalman {
         let (columns, states) = (&self.reading.columns, self.system.states());
         options.check(columns.len() + states)?;
         let (timeline, end) = (Timeline::of(&self.reading), self.ends.states.first());
-        let (origin, step) = match end.filter(|_| timeline.has_column()) {
-            Some(end) => (end.time, end.step),
-            None => (0.0, 1.0),
-        };
-        let grid = (
-            timeline.ticks(origin),
-            timeline.ticks(step),
-            0..options.steps,
-        );
-        let schedule = Schedule::of_grids(vec![grid; options.sequences], states)?;
+        let pace = end
+            .filter(|_| timeline.has_column())
+            .map_or(timeline.pace(0.0, 1.0, None), |end| end.pace(timeline));
+        let schedule = timeline.grids(vec![(pace, 0..options.steps); options.sequences], states)?;
         let mut start = vec![0.0; states];
         for (start, mean) in start.iter_mut().zip(end.iter().flat_map(|end| &end.mean)) {
             *start = mean.unwrap_or(0.0);

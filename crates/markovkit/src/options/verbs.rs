@@ -1,6 +1,6 @@
 //! The options of the verbs. A kind refuses those that mean nothing to it.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Duration, Time, one_or_many};
 use crate::{Error, Result};
@@ -32,8 +32,8 @@ pub struct StateOptions {
             allow_hyphen_values = true
         )
     )]
-    #[serde(deserialize_with = "one_or_many")]
-    pub at: Vec<Time>,
+    #[serde(deserialize_with = "some_times")]
+    pub at: Option<Vec<Time>>,
 
     /// Estimate at regular times this far apart, such as 1s (kalman, trajectory).
     #[cfg_attr(feature = "clap", arg(long, value_name = "DURATION"))]
@@ -80,8 +80,8 @@ pub struct PredictOptions {
             allow_hyphen_values = true
         )
     )]
-    #[serde(deserialize_with = "one_or_many")]
-    pub at: Vec<Time>,
+    #[serde(deserialize_with = "some_times")]
+    pub at: Option<Vec<Time>>,
 
     /// The length of a step, such as 1s; by default the usual one of the data (kalman, trajectory).
     #[cfg_attr(feature = "clap", arg(long, value_name = "DURATION"))]
@@ -98,7 +98,7 @@ impl Default for PredictOptions {
             steps: 1,
             level: vec![95.0],
             after: Vec::new(),
-            at: Vec::new(),
+            at: None,
             every: None,
             covariances: false,
         }
@@ -201,6 +201,11 @@ pub struct TableOptions {
     )]
     #[serde(deserialize_with = "one_or_many")]
     pub rate: Vec<f64>,
+}
+
+/// An empty list asks for no times at all, which is not the same as leaving the option out.
+fn some_times<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Time>>, D::Error> {
+    one_or_many(deserializer).map(Some)
 }
 
 fn at_least_one(count: usize, option: &str) -> Result<()> {

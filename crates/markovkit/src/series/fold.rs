@@ -1,9 +1,12 @@
 //! Runs a state per sequence over data of any length, holding only a window of its rows.
 
+use markovkit_io::Source;
+
 use super::collect::Part;
+use super::keys::{KeyWriter, Keys};
 use super::select::Input;
 use super::{Ids, Selection, Series, time_key};
-use crate::data::Intake;
+use crate::data::{Intake, scan};
 use crate::labels::Interner;
 use crate::{Error, Result, Table};
 
@@ -23,6 +26,9 @@ impl<S> Folded<S> {
         self.ids.each().beside(table).account(&self.intake)
     }
 }
+
+/// A window's first input row, and the code of each of its sequences among all the ids so far.
+type Whereabouts<'a> = (usize, &'a [usize]);
 
 /// What is known of each id between windows.
 #[derive(Default)]
@@ -44,27 +50,11 @@ impl Selection<'_, '_> {
         &self,
         mut advance: impl FnMut(&Series<'_>, &mut [S]) -> Result<()> + Send,
     ) -> Result<Folded<S>> {
-        if let Input::Table(source) = &self.input {
-            let (mut progress, mut window) = (Progress::default(), Part::default());
-            let scanned = self.scan_parts(source, |part| {
-                window.append(part);
-                match window.rows * self.columns.len() < WINDOW {
-                    true => Ok(()),
-                    false => progress.advance(self, std::mem::take(&mut window), &mut advance),
-                }
-            });
-            match scanned.and_then(|intake| {
-                progress
-                    .advance(self, window, &mut advance)
-                    .map(|()| intake)
-            }) {
-                Ok(scanned) => {
-                    let intake = self.account(source, scanned, &progress.intake)?;
-                    return Ok(progress.finish(intake));
-                }
-                Err(error) if !progress.disordered => return Err(error),
-                Err(_) => {}
-            }
+        if let Input::Table(source) = &self.input
+            && let Some(progress) =
+                self.in_windows(source, |series, states, _| advance(series, states))?
+        {
+            return Ok(progress.finish());
         }
         let series = self.read()?;
         let mut states: Vec<S> = std::iter::repeat_with(S::default)
@@ -77,6 +67,80 @@ impl Selection<'_, '_> {
             intake: series.intake,
         })
     }
+
+    /// How many rows there are, if the data is a table of more than one window.
+    pub fn rows_if_long(&self) -> Result<Option<usize>> {
+        let Input::Table(source) = &self.input else {
+            return Ok(None);
+        };
+        let first = [&self.columns[0].0];
+        let rows = scan(
+            source.chunks(&first),
+            || (),
+            |(), _| Ok(()),
+            |(), ()| Ok(()),
+        )?
+        .rows as usize;
+        Ok((rows * self.columns.len() > WINDOW).then_some(rows))
+    }
+
+    /// Like [`Self::fold`], for a result with a row for each of the table's `rows`: `advance` also
+    /// gets the input row of each of its own. `None` if rows turn out to come late.
+    pub fn fold_rows<S: Default + Send>(
+        &self,
+        rows: usize,
+        mut advance: impl FnMut(&Series<'_>, &mut [S], &[usize]) -> Result<()> + Send,
+    ) -> Result<Option<Keys>> {
+        let Input::Table(source) = &self.input else {
+            return Ok(None);
+        };
+        let mut keys = KeyWriter::new(&self.reading, rows);
+        let progress = self.in_windows(source, |series, states, (first, codes)| {
+            let origin = |row: usize| series.origins.as_ref().map_or(row, |origins| origins[row]);
+            let places = Vec::from_iter((0..series.rows().len()).map(|row| first + origin(row)));
+            if first + series.intake.rows as usize > rows {
+                return Err(Error::data("it grew while it was read").about(source.name()));
+            }
+            keys.write(series, codes, &places);
+            advance(series, states, &places)
+        })?;
+        Ok(progress.map(|progress| {
+            let labels = (0..progress.ids.len() as u32).map(|code| progress.ids.label(code));
+            keys.finish(
+                &self.reading,
+                &Ids::from_labels(&progress.id_columns, labels),
+                progress.intake,
+            )
+        }))
+    }
+
+    /// Calls `advance` with each window. `None` if rows turn out to come late.
+    fn in_windows<S: Default + Send>(
+        &self,
+        source: &Source,
+        mut advance: impl FnMut(&Series<'_>, &mut [S], Whereabouts<'_>) -> Result<()> + Send,
+    ) -> Result<Option<Progress<S>>> {
+        let (mut progress, mut window) = (Progress::default(), Part::default());
+        let scanned = self.scan_parts(source, |part| {
+            window.append(part);
+            match window.rows * self.columns.len() < WINDOW {
+                true => Ok(()),
+                false => progress.advance(self, std::mem::take(&mut window), &mut advance),
+            }
+        });
+        match scanned.and_then(|intake| {
+            progress
+                .advance(self, window, &mut advance)
+                .map(|()| intake)
+        }) {
+            Ok(scanned) => {
+                progress.intake = self.account(source, scanned, &progress.intake)?;
+                Ok(Some(progress))
+            }
+            Err(_) if progress.disordered => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
 }
 
 impl<S: Default> Progress<S> {
@@ -84,11 +148,13 @@ impl<S: Default> Progress<S> {
         &mut self,
         selection: &Selection<'_, '_>,
         window: Part,
-        advance: &mut impl FnMut(&Series<'_>, &mut [S]) -> Result<()>,
+        advance: &mut impl FnMut(&Series<'_>, &mut [S], Whereabouts<'_>) -> Result<()>,
     ) -> Result<()> {
         if window.rows == 0 {
             return Ok(());
         }
+        let first = self.intake.rows as usize;
+        self.intake.rows += window.rows as u64;
         self.id_columns.clone_from(&window.id_columns);
         let series = selection.arrange(window)?;
         series
@@ -116,7 +182,7 @@ impl<S: Default> Progress<S> {
             .iter()
             .map(|&code| std::mem::take(&mut self.states[code].0))
             .collect();
-        advance(&series, &mut states)?;
+        advance(&series, &mut states, (first, &codes))?;
         codes
             .into_iter()
             .zip(states)
@@ -124,7 +190,7 @@ impl<S: Default> Progress<S> {
         Ok(())
     }
 
-    fn finish(mut self, intake: Intake) -> Folded<S> {
+    fn finish(mut self) -> Folded<S> {
         let order = self.ids.sorted();
         Folded {
             states: order
@@ -135,7 +201,7 @@ impl<S: Default> Progress<S> {
                 &self.id_columns,
                 order.iter().map(|&code| self.ids.label(code)),
             ),
-            intake,
+            intake: self.intake,
         }
     }
 }

@@ -7,6 +7,7 @@ mod array;
 mod collect;
 mod fold;
 mod ids;
+mod keys;
 mod select;
 mod symbols;
 

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Trajectory, TrajectoryOptions};
+use crate::calendar::Calendar;
 use crate::data::Intake;
 use crate::model::{Saved, Version};
 use crate::options::Time;
@@ -56,6 +57,9 @@ pub(super) struct Object {
     /// The usual time between its rows.
     #[serde(default = "one")]
     pub step: f64,
+    /// The calendar that they keep to from the last on, where steps differ in length.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calendar: Option<Calendar>,
     /// One for each column; null where there were too few rows.
     pub curves: Vec<Option<Curve>>,
 }
@@ -98,6 +102,7 @@ impl Saved for Trajectory {
             let mut curves = object.curves.iter().flatten();
             object.curves.len() == file.columns.len()
                 && object.step > 0.0
+                && object.calendar.is_none_or(|calendar| calendar.is_valid())
                 && curves.all(|curve| curve.is_valid(&powers))
         };
         if let Some(faulty) = file.objects.iter().position(|object| !is_sound(object)) {

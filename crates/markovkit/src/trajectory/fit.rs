@@ -18,6 +18,7 @@ type Weighted<'a> = (Series<'a>, Option<Vec<f64>>);
 fn read<'a>(mut selection: Selection<'a, '_>, weights: Option<&str>) -> Result<Weighted<'a>> {
     let width = selection.names().len();
     weights.map(|name| selection.push(name)).transpose()?;
+    selection.keep_fine_times();
     let mut series = selection.read()?;
     let weights = series.split_off(width).pop();
     if let Some(row) = weights.iter().flatten().position(|&weight| weight < 0.0) {
@@ -29,7 +30,7 @@ fn read<'a>(mut selection: Selection<'a, '_>, weights: Option<&str>) -> Result<W
     Ok((series, weights))
 }
 
-/// Whether the times are timestamps. Those beside an array arrive as plain numbers even if they are.
+/// Whether the times are timestamps. Beside an array, those finer than a microsecond stay plain.
 fn is_stamped(series: &Series<'_>) -> bool {
     match &series.times {
         Some(Times::Plain(times)) => {
@@ -99,11 +100,13 @@ impl Trajectory {
         let (mut curves, width) = (curves.into_iter(), series.reading.columns.len());
         let object = |(sequence, &origin): (usize, &f64)| {
             let times = &ticks[sequences.range(sequence)];
+            let gap = usual_gap(times);
             Object {
                 origin: timeline.units(origin),
                 first: timeline.units(times[0]),
                 last: timeline.units(times[times.len() - 1]),
-                step: usual_gap(times).map_or(1.0, |gap| timeline.units(gap)),
+                step: gap.map_or(1.0, |gap| timeline.units(gap)),
+                calendar: timeline.calendar(series, sequences.range(sequence), gap),
                 curves: curves.by_ref().take(width).map(Result::ok).collect(),
             }
         };

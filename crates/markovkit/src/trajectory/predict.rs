@@ -8,7 +8,7 @@ use markovkit_core::trajectory::Estimate;
 use super::file::Object;
 use super::{Owned, Trajectory};
 use crate::table::Block;
-use crate::timeline::{Schedule, simulated_keys};
+use crate::timeline::simulated_keys;
 use crate::{PredictOptions, Result, SimulateOptions, Table};
 
 /// The half-widths of intervals at one level, each worked out once.
@@ -32,7 +32,7 @@ impl Trajectory {
         let ends = self
             .objects
             .iter()
-            .map(|object| (timeline.ticks(object.last), timeline.ticks(object.step)));
+            .map(|object| timeline.pace(object.last, object.step, object.calendar));
         let cells = self.reading.columns.len() * (5 + 4 * options.level.len());
         let schedule = timeline.ahead(options, ends, cells)?;
         let times = |owned: Owned<'_>| schedule.of(owned.sequence);
@@ -93,13 +93,13 @@ impl Trajectory {
             .filter(|object| object.curves.iter().any(Option::is_some));
         let objects = fitted.cycle().take(options.sequences);
         let grid = |object: &Object| {
+            let calendar = timeline.move_calendar(object.calendar, object.first);
             (
-                timeline.ticks(object.first),
-                timeline.ticks(object.step),
+                timeline.pace(object.first, object.step, calendar),
                 0..options.steps,
             )
         };
-        let schedule = Schedule::of_grids(objects.clone().map(grid).collect(), columns.len())?;
+        let schedule = timeline.grids(objects.clone().map(grid).collect(), columns.len())?;
         let (mut measured, mut truth) = (Vec::new(), Vec::new());
         for (sequence, object) in objects.enumerate() {
             let mut rng = random::stream(options.seed, sequence as u64);
