@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-const BOUNDARY: usize = 32;
+const BOUNDARY: usize = 64;
 
 /// A boxed slice with room to skip to the boundary.
 pub(super) struct Aligned {
