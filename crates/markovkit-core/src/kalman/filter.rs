@@ -1,5 +1,7 @@
 //! Forward passes over whole sequences. They need no memory per row beyond their output.
 
+use std::ops::{AddAssign, Range};
+
 use super::convoy::{Convoy, Limit};
 use super::estimates::{Estimates, Sheet, Spread};
 use super::evidence::{Evidence, gross};
@@ -8,7 +10,7 @@ use super::shape::{Shape, with_shape};
 use super::state::State;
 use super::step::PartFilter;
 use super::system::System;
-use super::tracks::{Reading, Track, Tracks, Verdict};
+use super::tracks::{Reading, Tracks, Verdict};
 use super::vectors::unrolled;
 use crate::{Result, job, parallel};
 
@@ -19,6 +21,13 @@ pub struct Score {
     pub evidence: Evidence,
     /// Rows that were set aside or started the filter afresh.
     pub rejected: usize,
+}
+
+impl AddAssign for Score {
+    fn add_assign(&mut self, other: Self) {
+        self.evidence += other.evidence;
+        self.rejected += other.rejected;
+    }
 }
 
 /// Each row's estimates and verdict, and each sequence's last state.
@@ -87,15 +96,15 @@ impl System {
         )
     }
 
-    /// Calls `visit` with each row of `track`, and stops if the job should.
+    /// Calls `visit` with each of `rows`, and stops if the job should.
     #[inline(always)]
-    pub(super) fn each_row(&self, track: &Track<'_>, mut visit: impl FnMut(usize)) -> Result<()> {
-        let (rows, run) = (track.rows.len(), self.rows_between_checkpoints());
-        for first in (0..rows).step_by(run) {
-            if first > 0 {
+    pub(super) fn each_row(&self, rows: Range<usize>, mut visit: impl FnMut(usize)) -> Result<()> {
+        let run = self.rows_between_checkpoints();
+        for first in rows.clone().step_by(run) {
+            if first > rows.start {
                 job::checkpoint()?;
             }
-            for row in first..rows.min(first + run) {
+            for row in first..rows.end.min(first + run) {
                 visit(row);
             }
         }
@@ -136,16 +145,23 @@ fn score<S: Shape>(
         let (mut scores, mut states) = (Vec::with_capacity(batch.len()), Vec::new());
         for sequence in batch {
             let track = tracks.track(system, sequence)?;
+            let run = |filter: &mut Filter<S>, rows| {
+                let mut score = Score::default();
+                system.each_row(rows, |row| {
+                    let (evidence, verdict) = filter.judge(&track.reading(row), rejects);
+                    score += Score {
+                        evidence,
+                        rejected: usize::from(verdict != Verdict::Kept),
+                    };
+                })?;
+                if filter.check().is_err() {
+                    score.evidence.squares = f64::NAN;
+                }
+                Ok(score)
+            };
             let mut score = Score::default();
             filter.begin(&track);
-            system.each_row(&track, |row| {
-                let (evidence, verdict) = filter.judge(&track.reading(row), rejects);
-                score.evidence += evidence;
-                score.rejected += usize::from(verdict != Verdict::Kept);
-            })?;
-            if filter.check().is_err() {
-                score.evidence.squares = f64::NAN;
-            }
+            filter.relay((system, &track), rejects, &run, |leg| score += leg)?;
             scores.push(score);
             states.extend(wants_states.then(|| filter.state(&track)));
         }
@@ -241,7 +257,7 @@ fn filter<S: Shape>(
             for sequence in batch {
                 let track = tracks.track(system, sequence)?;
                 recorder.filter.begin(&track);
-                system.each_row(&track, |row| {
+                system.each_row(0..track.rows.len(), |row| {
                     verdicts[first + row] =
                         recorder.record(&track.reading(row), rejects, &mut sheet, first + row);
                 })?;

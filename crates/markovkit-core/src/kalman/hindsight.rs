@@ -126,7 +126,7 @@ impl<'a, S: Shape> Judge<'a, S> {
     fn run(&mut self, track: &Track<'_>, verdicts: &mut [Verdict]) -> Result<()> {
         (self.marks[0].0, self.marks[1].0) = (0, 0);
         let (mut resume_at, mut since_mark, mut outcome) = (0, 0, Ok(()));
-        self.system.each_row(track, |row| {
+        self.system.each_row(0..track.rows.len(), |row| {
             if row < resume_at {
                 return;
             }

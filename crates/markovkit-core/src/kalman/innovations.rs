@@ -126,7 +126,7 @@ fn each_innovation<S: Shape>(
             tracks.sequences.bounds()[sequence],
         );
         filter.begin(&track);
-        system.each_row(&track, |row| {
+        system.each_row(0..track.rows.len(), |row| {
             filter.step(&track.reading(row));
             for part in &filter.parts {
                 let updates = part.gains().updates.iter().zip(&*part.innovations);

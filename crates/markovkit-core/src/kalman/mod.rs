@@ -24,6 +24,7 @@ mod matrices;
 mod motion;
 mod plain;
 mod product;
+mod relay;
 mod replay;
 mod shape;
 mod simulate;

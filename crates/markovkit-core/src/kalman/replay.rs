@@ -109,28 +109,31 @@ pub(super) struct Block<S: Shape> {
 /// Cuts a sequence into blocks whose gains fit in the cache, the last block first.
 pub(super) fn cut<S: Shape>(system: &System, track: &Track<'_>) -> Result<Vec<Block<S>>> {
     let (rows, most_gains) = (track.rows.len(), system.remembered_rows());
-    let mut blocks = vec![Block {
-        rows: 0..rows,
-        beliefs: Vec::new(),
-    }];
     if rows <= most_gains {
-        return Ok(blocks);
+        return Ok(vec![Block {
+            rows: 0..rows,
+            beliefs: Vec::new(),
+        }]);
     }
-    let mut filter = Filter::<S>::new(&system.parts, 0);
-    let (mut first, mut gains, mut computed) = (0, 0, 0);
-    system.each_row(track, |row| {
-        if row - first == BLOCK_ROWS || gains == most_gains {
-            (first, gains) = (row, 0);
-            let beliefs = filter.parts.iter().map(PartFilter::belief).collect();
-            blocks.push(Block {
-                rows: row..rows,
-                beliefs,
-            });
-        }
-        filter.step(&track.reading(row));
-        let now: usize = filter.parts.iter().map(|part| part.computed).sum();
-        gains += usize::from(now != std::mem::replace(&mut computed, now));
-    })?;
+    let run = |filter: &mut Filter<S>, leg: Range<usize>| {
+        let (mut blocks, mut first, mut gains, mut computed) = (Vec::new(), 0, most_gains, 0);
+        system.each_row(leg, |row| {
+            if row - first == BLOCK_ROWS || gains == most_gains {
+                (first, gains) = (row, 0);
+                let parts = filter.parts.iter().filter(|_| row > 0);
+                blocks.push(Block {
+                    rows: row..rows,
+                    beliefs: parts.map(PartFilter::belief).collect(),
+                });
+            }
+            filter.step(&track.reading(row));
+            let now: usize = filter.parts.iter().map(|part| part.computed).sum();
+            gains += usize::from(now != std::mem::replace(&mut computed, now));
+        })?;
+        Ok(blocks)
+    };
+    let mut blocks = Vec::new();
+    Filter::new(&system.parts, 0).relay((system, track), false, &run, |leg| blocks.extend(leg))?;
     blocks.reverse();
     let mut end = rows;
     for block in &mut blocks {

@@ -124,7 +124,7 @@ fn simulate<S: Shape>(
         for sequence in batch.clone() {
             let track = tracks.track(system, sequence)?;
             let mut rng = random::stream(seed, sequence as u64);
-            system.each_row(&track, |row| {
+            system.each_row(0..track.rows.len(), |row| {
                 for walker in &mut walkers {
                     walker.walk(&track.reading(row), start, &mut rng);
                     walker.measure(&mut measurements[(first + row) * width..], &mut rng);

@@ -1,6 +1,6 @@
 //! `score`, as a stream: memory goes by the number of sequences, not of rows.
 
-use markovkit_core::kalman::Evidence;
+use markovkit_core::kalman::Score;
 
 use super::{Kalman, Track};
 use crate::timeline::Timeline;
@@ -10,8 +10,7 @@ use crate::{Data, Result, Table};
 #[derive(Default)]
 struct Progress {
     track: Track,
-    evidence: Evidence,
-    rejected: usize,
+    score: Score,
 }
 
 impl Kalman {
@@ -26,14 +25,14 @@ impl Kalman {
                 Ok(self.system.advance(resumed, self.outliers)?)
             })?;
             for (progress, score) in sequences.iter_mut().zip(scores) {
-                progress.evidence += score.evidence;
-                progress.rejected += score.rejected;
+                progress.score += score;
             }
             Ok(())
         })?;
         let each = folded.states.iter();
-        let per_step =
-            |progress: &Progress| progress.evidence.log_likelihood() / progress.track.rows() as f64;
+        let per_step = |progress: &Progress| {
+            progress.score.evidence.log_likelihood() / progress.track.rows() as f64
+        };
         let table = Table::new()
             .integers(
                 "steps",
@@ -44,14 +43,15 @@ impl Kalman {
             .numbers(
                 "log_likelihood",
                 each.clone()
-                    .map(|progress| progress.evidence.log_likelihood())
+                    .map(|progress| progress.score.evidence.log_likelihood())
                     .collect(),
             )
             .numbers("per_step", each.clone().map(per_step).collect())
             .integers("unseen", vec![0; each.len()])
             .integers(
                 "outliers",
-                each.map(|progress| progress.rejected as i64).collect(),
+                each.map(|progress| progress.score.rejected as i64)
+                    .collect(),
             );
         Ok(folded.per_sequence(table).warn(warning))
     }

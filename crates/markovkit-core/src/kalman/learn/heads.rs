@@ -41,7 +41,7 @@ impl Heads {
         let length = |sequence| {
             job::checkpoint()?;
             let (track, mut length) = (tracks.track(system, sequence)?, 0);
-            system.each_row(&track, |row| {
+            system.each_row(0..track.rows.len(), |row| {
                 filter.step(&track.reading(row));
                 for gains in filter.parts.iter().map(|part| part.gains()) {
                     let mut updates = gains.updates.iter();

@@ -225,6 +225,43 @@ fn a_convoy_gives_the_bits_of_its_tracks_alone() {
 }
 
 #[test]
+fn legs_on_several_cores_end_where_one_filter_does() {
+    // The last never forgets its start, and the second not within a gap.
+    for (process_sd, gap) in [(0.5, 0..0), (0.5, 40_000..60_000), (0.0, 0..0)] {
+        let system = moving(Motion::Velocity, 2, process_sd, 2.0);
+        let (mut data, _) = Data::drawn(&system, uneven_times(70_000, &mut stream(5, 1)), 5);
+        data.values
+            .iter_mut()
+            .skip(99)
+            .step_by(997)
+            .for_each(|value| *value += 1e3);
+        data.values[2 * gap.start..2 * gap.end].fill(f64::NAN);
+        let (scores, ends) = system.advance(&data.tracks(), true).unwrap();
+        let (mut alone, mut state) = (crate::kalman::Score::default(), vec![State::default()]);
+        for first in (0..70_000).step_by(2000) {
+            let times = data
+                .times
+                .as_ref()
+                .map(|times| times[first..][..2000].to_vec());
+            let piece = Data::new(data.values[2 * first..][..4000].to_vec(), 2, times);
+            let tracks = Tracks {
+                resume: Some(&state),
+                ..piece.tracks()
+            };
+            let (score, next) = system.advance(&tracks, true).unwrap();
+            alone += score[0];
+            state = next;
+        }
+        assert!(alone.rejected > 90 && alone.rejected == scores[0].rejected);
+        let likelihoods = [scores[0], alone].map(|score| [score.evidence.log_likelihood()]);
+        assert_close(&likelihoods[0], &likelihoods[1], 1e-12);
+        let [found, expected] = [&ends, &state].map(|states| system.moments(&states[0]));
+        assert_close(&found.mean, &expected.mean, 1e-14);
+        assert_close(&found.covariance, &expected.covariance, 1e-11);
+    }
+}
+
+#[test]
 fn a_long_sequence_is_smoothed_the_same_backwards() {
     let (mut rng, system) = (stream(5, 0), moving(Motion::Velocity, 1, 0.5, 2.0));
     let (data, _) = Data::drawn(&system, uneven_times(7000, &mut rng), 5);
