@@ -45,6 +45,10 @@ class Reading(TypedDict, total=False):
 
 def prepare(data: Data, reading: Mapping[str, Any], rows_are_sequences: bool = False) -> Prepared:
     """The form, payload, width, lengths, times and reading options of `data`."""
+    if type(data) is np.ndarray and not reading and not rows_are_sequences and 0 < data.ndim < 3:
+        # The usual call, which on a few hundred rows would spend a fifth of its time below.
+        form, cells = _cells(data)
+        return form, cells, data.shape[1] if data.ndim == 2 else 1, None, None, None
     options = dict(reading)
     lengths, times = options.pop("lengths", None), None
     if not isinstance(options.get("time"), str | None):
@@ -198,7 +202,8 @@ def _array(data: Data) -> NDArray[Any]:
 
 def _whole_numbers(lengths: ArrayLike) -> NDArray[np.uintp]:
     array = np.asarray(lengths).ravel()
-    if array.dtype.kind not in "iuf" or not ((array >= 0) & (array == np.floor(array))).all():
+    whole = array.dtype.kind in "iu" or (array.dtype.kind == "f" and (array % 1 == 0).all())
+    if not whole or array.min(initial=0) < 0:
         raise UsageError("lengths must be whole numbers, none below zero")
     return array.astype(np.uintp)
 
@@ -219,7 +224,7 @@ def _cells(array: NDArray[Any]) -> tuple[str, Any]:
 
 
 def _flat(array: NDArray[Any], dtype: type[np.generic]) -> NDArray[Any]:
-    flat = array.astype(dtype, order="C", copy=False).ravel()
+    flat = np.ascontiguousarray(array, dtype).ravel()
     return flat if flat.flags.aligned else flat.copy()
 
 

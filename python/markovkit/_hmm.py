@@ -101,10 +101,10 @@ class HMM(Model):
         backtest: walk forward through the later half of the data in so many stretches (10 for
             True), refitting on the past only. The result is the table "backtest".
         """
-        if isinstance(emission, Mapping):
+        if emission is not None and isinstance(emission, Mapping):
             emission = [f"{column}={family}" for column, family in emission.items()]
         how: Mapping[str, Any] = reading
-        if not isinstance(state, str | None):
+        if state is not None and not isinstance(state, str):
             data, how = as_columns(data, reading, state=state)
             state = "state"
         options = {

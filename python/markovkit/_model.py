@@ -181,8 +181,9 @@ class Model:
 
 def _refuse_unknown(reading: Mapping[str, Any], options: Mapping[str, Any]) -> None:
     """A mistyped option lands among the reading options, whose own check knows only those."""
-    for name in reading.keys() - Reading.__optional_keys__:
-        raise UsageError(unknown(name, [*options, *Reading.__annotations__]))
+    for name in reading:
+        if name not in Reading.__optional_keys__:
+            raise UsageError(unknown(name, [*options, *Reading.__annotations__]))
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -18,6 +18,8 @@ def to_json(options: Mapping[str, Any]) -> str | None:
 
 
 def _field(name: str, value: Any) -> str:
+    if type(value) is int:  # The encoder takes ten times as long to start.
+        return f"{_ENCODER.encode(name)}:{value}"
     try:
         return f"{_ENCODER.encode(name)}:{_ENCODER.encode(value)}"
     except (TypeError, ValueError) as error:
