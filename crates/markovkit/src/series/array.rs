@@ -10,15 +10,15 @@ use crate::data::Intake;
 use crate::labels::Interner;
 use crate::{Array, Cells, Error, Result};
 
-/// Cells that one thread checks at a time.
-const CHECKED_AT_ONCE: usize = 1 << 19;
+/// Cells that one thread checks or converts at a time.
+const CHECKED_AT_ONCE: usize = 1 << 18;
 
 impl<'a> Selection<'a, '_> {
     pub(super) fn read_array(&self, array: &Array<'a>) -> Result<Series<'a>> {
         let (bounds, width) = (array.bounds()?, array.width);
         let mut values = match array.cells {
             Cells::Numbers(numbers) => Cow::Borrowed(check_finite(numbers, width)?),
-            Cells::Integers(integers) => integers.iter().map(|&integer| integer as f64).collect(),
+            Cells::Integers(integers) => to_numbers(integers)?.into(),
             Cells::Labels { codes, labels } => {
                 let present = |&code: &u32| {
                     labels
@@ -47,7 +47,7 @@ impl<'a> Selection<'a, '_> {
                 }
                 (Coding::Number, _) => None,
                 (Coding::Symbol(Some(known)), Cells::Numbers(_) | Cells::Integers(_))
-                    if width == 1 && are_own_codes(&values, known) =>
+                    if width == 1 && are_own_codes(&values, known)? =>
                 {
                     None
                 }
@@ -114,8 +114,21 @@ fn check_finite(values: &[f64], width: usize) -> Result<&[f64]> {
     Ok(values)
 }
 
+fn to_numbers(integers: &[i64]) -> Result<Vec<f64>> {
+    let chunks = integers.chunks(CHECKED_AT_ONCE);
+    let convert = |(part, integers): (&mut parallel::Part<f64>, &[i64])| {
+        let cells = part.values().iter_mut().zip(integers);
+        cells.for_each(|(number, integer)| *number = *integer as f64);
+        Ok::<_, Error>(())
+    };
+    let (numbers, _) = parallel::fill(chunks.clone().map(<[i64]>::len), |parts| {
+        parallel::map(parts.iter_mut().zip(chunks), convert)
+    })?;
+    Ok(numbers)
+}
+
 /// Whether the symbols are 0, 1, 2... and every cell is one of them: the usual case in arrays.
-fn are_own_codes(values: &[f64], known: &[String]) -> bool {
+fn are_own_codes(values: &[f64], known: &[String]) -> Result<bool> {
     const ROUNDER: f64 = (1u64 << 52) as f64;
     let count = known.len() as f64;
     let is_code = |x: f64| (x >= 0.0) & (x < count) & (x + ROUNDER - ROUNDER == x);
@@ -123,10 +136,13 @@ fn are_own_codes(values: &[f64], known: &[String]) -> bool {
         .iter()
         .enumerate()
         .all(|(code, symbol)| symbol.parse() == Ok(code));
-    counts_up
-        && values
+    let all_codes = |values: &[f64]| {
+        let all = values
             .iter()
-            .fold(true, |all, &x| all & (is_code(x) | x.is_nan()))
+            .fold(true, |all, &x| all & (is_code(x) | x.is_nan()));
+        Ok::<_, Error>(all)
+    };
+    Ok(counts_up && !parallel::map(values.chunks(CHECKED_AT_ONCE), all_codes)?.contains(&false))
 }
 
 /// Replaces each cell by the code of its label.

@@ -3,6 +3,8 @@
 //! All threading goes through here, because rayon's global pool does not survive `fork` and does
 //! not carry a job's [`Monitor`](crate::job::Monitor). `RAYON_NUM_THREADS` sets the pool's size.
 
+mod parts;
+
 use std::cmp::Ordering;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -11,6 +13,7 @@ use std::time::Duration;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+pub use self::parts::{Part, fill};
 use crate::{Error, job};
 
 /// How often a thread that waits for the pool polls its monitor.

@@ -1,0 +1,66 @@
+//! A large result that tasks write part by part.
+
+use std::mem::MaybeUninit;
+
+use super::split_mut;
+
+/// One task's share of a result.
+pub struct Part<'a, T> {
+    slots: &'a mut [MaybeUninit<T>],
+    cleared: bool,
+}
+
+impl<T: Copy + Default> Part<'_, T> {
+    /// Its values, which are at their default until they are written.
+    #[expect(unsafe_code, reason = "see `fill`")]
+    pub fn values(&mut self) -> &mut [T] {
+        if !std::mem::replace(&mut self.cleared, true) {
+            self.slots.fill(MaybeUninit::new(T::default()));
+        }
+        // SAFETY: every slot has been written, and `MaybeUninit<T>` has the layout of `T`.
+        unsafe { &mut *(std::ptr::from_mut(self.slots) as *mut [T]) }
+    }
+}
+
+/// Lets `work` write consecutive parts of the given lengths, and returns them as one vector.
+///
+/// Each part is cleared by the thread that writes it, on its way into that thread's cache.
+#[expect(
+    unsafe_code,
+    reason = "clearing the whole beforehand takes a sixth of the time of smoothing a small model"
+)]
+pub fn fill<T: Copy + Default, R, E>(
+    lengths: impl Iterator<Item = usize>,
+    work: impl FnOnce(&mut [Part<T>]) -> Result<R, E>,
+) -> Result<(Vec<T>, R), E> {
+    let lengths: Vec<_> = lengths.collect();
+    let total = lengths.iter().sum();
+    let mut values = Vec::with_capacity(total);
+    let parts = split_mut(values.spare_capacity_mut(), lengths).into_iter();
+    let mut parts: Vec<_> = parts
+        .map(|slots| Part {
+            slots,
+            cleared: false,
+        })
+        .collect();
+    let result = work(&mut parts)?;
+    for part in &mut parts {
+        part.values();
+    }
+    // SAFETY: the parts cover the first `total` slots, and `values` has initialised each part.
+    unsafe { values.set_len(total) };
+    Ok((values, result))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn parts_that_are_left_alone_hold_the_default() {
+        let filled = super::fill([2, 0, 3].into_iter(), |parts| {
+            parts[2].values()[1] = 7;
+            parts[2].values()[2] = 8;
+            Ok::<_, ()>(parts.len())
+        });
+        assert_eq!(filled, Ok((vec![0, 0, 0, 7, 8], 3)));
+    }
+}
