@@ -4,11 +4,16 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::engine::{Job, Question, Seams, View, Window, plan};
-use super::lanes::{Quad, best, load, total, unrolled};
+use super::lanes::{Quad, best, few, leaders, load, splat, total, transpose, unrolled};
 use super::{Hmm, Observations};
-use crate::parallel::split_mut;
+use crate::Result;
+use crate::parallel::{self, Part};
 use crate::simd::vectorised;
-use crate::{Result, Sequences};
+
+/// Adding this to a small whole number leaves that number in the lowest bits.
+const WHOLE: f64 = (1u64 << 52) as f64;
+/// Enough pieces of a long sequence that adding a number to each row is worth another thread.
+const PIECES_IN_A_TASK: usize = 128;
 
 /// Each row's probabilities of the states.
 #[derive(Debug, Clone, PartialEq)]
@@ -26,15 +31,6 @@ pub struct Path {
     pub states: Vec<u32>,
     /// The joint log-probability of the path and the observations, up to each row of a sequence.
     pub log_probabilities: Vec<f64>,
-}
-
-/// All that one sequence's past says about its future.
-#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Filter {
-    /// The logarithm of each state's probability at the next row.
-    pub log_predicted: Vec<f64>,
-    /// The log-likelihood of the rows so far.
-    pub log_likelihood: f64,
 }
 
 impl Hmm {
@@ -55,14 +51,12 @@ impl Hmm {
 
     /// Each row's state, from that row and earlier ones.
     pub fn filter(&self, data: Observations) -> Result<Beliefs> {
-        let job = Job::new(self, data, Question::Filter);
-        Ok(beliefs(&job, &plan(&job))?.0)
+        beliefs(&Job::new(self, data, Question::Filter))
     }
 
     /// Each row's state, in hindsight.
     pub fn smooth(&self, data: Observations) -> Result<Beliefs> {
-        let job = Job::new(self, data, Question::Smooth);
-        Ok(beliefs(&job, &plan(&job))?.0)
+        beliefs(&Job::new(self, data, Question::Smooth))
     }
 
     /// The single most likely path through each sequence.
@@ -93,92 +87,44 @@ impl Hmm {
         }
         Ok((beliefs, Seams::log_likelihood(&seams)))
     }
-
-    /// The filter of a sequence that has no rows yet.
-    pub fn begin(&self) -> Filter {
-        let log_predicted = self.log_start.as_flattened()[..self.states()].to_vec();
-        Filter {
-            log_predicted,
-            log_likelihood: 0.0,
-        }
-    }
-
-    /// Moves each of `filters` on through its own one of `sequences`, and returns the rows'
-    /// filtered states. All stay as they were if a row is impossible.
-    pub fn advance(&self, filters: &mut [Filter], sequences: Sequences) -> Result<Beliefs> {
-        let job = Job {
-            filters: Some(filters),
-            ..Job::new(self, sequences.into(), Question::Filter)
-        };
-        let windows = plan(&job);
-        let (beliefs, seams) = beliefs(&job, &windows)?;
-        absorb(filters, &windows, seams);
-        Ok(beliefs)
-    }
-
-    /// Like [`advance`](Self::advance), for the log-likelihoods alone. An impossible row makes one
-    /// minus infinity for good.
-    pub fn advance_scores(&self, filters: &mut [Filter], sequences: Sequences) -> Result<()> {
-        let job = Job {
-            filters: Some(filters),
-            ..Job::new(self, sequences.into(), Question::Score)
-        };
-        let windows = plan(&job);
-        let (seams, _) = job.run(&windows, &mut vec![(); windows.len()], 0, &|_, _, _| {})?;
-        absorb(filters, &windows, seams);
-        Ok(())
-    }
 }
 
-fn absorb(filters: &mut [Filter], windows: &[Window], seams: Vec<Seams>) {
-    for (window, seams) in windows.iter().zip(seams) {
-        let filter = &mut filters[window.sequences.start];
-        filter.log_likelihood += seams.scores.iter().sum::<f64>();
-        if filter.log_likelihood.is_finite() {
-            filter.log_predicted = seams.leaving;
-        }
-    }
-}
-
-/// Cuts a result with `width` values to a row into the windows' parts.
-fn parts<'a, T>(
-    values: &'a mut [T],
+/// Makes two results, of `width` numbers and of one state for each row, from the windows' parts.
+fn per_row<R>(
     windows: &[Window],
     width: usize,
-) -> impl Iterator<Item = &'a mut [T]> + use<'a, T> {
-    split_mut(
-        values,
-        windows.iter().map(|window| window.rows.len() * width),
-    )
-    .into_iter()
+    work: impl FnOnce(&mut [(&mut Part<f64>, &mut Part<u32>)]) -> Result<R>,
+) -> Result<(Vec<f64>, Vec<u32>)> {
+    let rows = || windows.iter().map(|window| window.rows.len());
+    let (numbers, (states, _)) = parallel::fill(rows().map(|rows| rows * width), |numbers| {
+        parallel::fill(rows(), |states| {
+            work(&mut numbers.iter_mut().zip(states).collect::<Vec<_>>())
+        })
+    })?;
+    Ok((numbers, states))
 }
 
-fn beliefs(job: &Job, windows: &[Window]) -> Result<(Beliefs, Vec<Seams>)> {
-    let (rows, width) = (job.data.sequences.rows().len(), job.model.states());
-    let (mut probabilities, mut states) = (vec![0.0; rows * width], vec![0; rows]);
-    let mut outputs: Vec<_> = parts(&mut probabilities, windows, width)
-        .zip(parts(&mut states, windows, 1))
-        .collect();
-    let (seams, _) = job.run(
-        windows,
-        &mut outputs,
-        0,
-        &|view, (probabilities, states), _| {
+fn beliefs(job: &Job) -> Result<Beliefs> {
+    let (windows, width) = (plan(job), job.model.states());
+    let (probabilities, states) = per_row(&windows, width, |outputs| {
+        job.run(&windows, outputs, 0, &|view, (probabilities, states), _| {
             let rows = if job.question == Question::Filter {
                 view.beliefs()
             } else {
                 view.posteriors()
             };
-            vectorised!(write_beliefs(rows, width, probabilities, states));
-        },
-    )?;
-    Ok((
-        Beliefs {
-            probabilities,
-            states,
-        },
-        seams,
-    ))
+            vectorised!(write_beliefs(
+                rows,
+                width,
+                probabilities.values(),
+                states.values()
+            ));
+        })
+    })?;
+    Ok(Beliefs {
+        probabilities,
+        states,
+    })
 }
 
 #[simd]
@@ -189,6 +135,13 @@ fn write_beliefs<S: Simd>(
     probabilities: &mut [f64],
     states: &mut [u32],
 ) {
+    let done = few(
+        width,
+        #[inline(always)]
+        |width| write_few(simd, rows, width, probabilities, states),
+    );
+    let (rows, states) = (&rows[done..], &mut states[done..]);
+    let probabilities = &mut probabilities[done * width..];
     unrolled(
         width.div_ceil(4),
         #[inline(always)]
@@ -200,7 +153,7 @@ fn write_beliefs<S: Simd>(
                     #[inline(always)]
                     |quad| load(simd, &row[quad]),
                 ) as u32;
-                let (scale, output) = (1.0 / total(simd, row), &mut probabilities[index * width..]);
+                let (scale, output) = (1.0 / sum(simd, row), &mut probabilities[index * width..]);
                 // The padding spills into the next row, which overwrites it.
                 if let Some(output) = output.as_chunks_mut().0.get_mut(..quads) {
                     for (output, quad) in output.iter_mut().zip(row) {
@@ -215,32 +168,77 @@ fn write_beliefs<S: Simd>(
     );
 }
 
-fn path(job: &Job) -> Result<Path> {
-    let (windows, rows) = (plan(job), job.data.sequences.rows().len());
-    let (mut states, mut log_probabilities) = (vec![0; rows], vec![0.0; rows]);
-    let mut outputs: Vec<_> = parts(&mut states, &windows, 1)
-        .zip(parts(&mut log_probabilities, &windows, 1))
-        .collect();
-    let (seams, _) = job.run(&windows, &mut outputs, 0, &|view, (states, logs), _| {
-        states.copy_from_slice(view.path());
-        let scores = view
-            .beliefs()
-            .as_flattened()
-            .chunks_exact(4 * job.model.quads());
-        for ((log, scores), state) in logs.iter_mut().zip(scores).zip(view.path()) {
-            *log = scores[*state as usize] - view.base();
+/// The total of a row, added up as [`write_few`] does it.
+#[inline(always)]
+fn sum<S: Simd>(simd: S, row: &[Quad]) -> f64 {
+    match row {
+        [[first, second, third, fourth]] => (first + second) + (third + fourth),
+        _ => total(simd, row),
+    }
+}
+
+/// Does the work of [`write_beliefs`] on whole tiles of four rows of one vector each, and returns
+/// how many rows that was.
+#[inline(always)]
+fn write_few<S: Simd>(
+    simd: S,
+    rows: &[Quad],
+    width: usize,
+    probabilities: &mut [f64],
+    states: &mut [u32],
+) -> usize {
+    let tiles = rows.as_chunks::<4>().0;
+    let outputs = probabilities
+        .chunks_exact_mut(4 * width)
+        .zip(states.as_chunks_mut::<4>().0);
+    for (tile, (probabilities, states)) in tiles.iter().zip(outputs) {
+        let beliefs = transpose(simd, tile);
+        let (_, leaders) = leaders(&beliefs[..width]);
+        for (state, leader) in states.iter_mut().zip(*(leaders + WHOLE)) {
+            *state = leader.to_bits() as u32;
         }
-    })?;
-    // Each piece of a long sequence counted from zero.
-    let mut before = 0.0;
-    for (index, (_, logs)) in outputs.iter_mut().enumerate().skip(1) {
-        if windows[index].sequences == windows[index - 1].sequences {
-            before += seams[index - 1].scores[0];
-            logs.iter_mut().for_each(|log| *log += before);
+        let others = if width > 2 {
+            beliefs[2] + beliefs[3]
         } else {
-            before = 0.0;
+            splat(simd, 0.0)
+        };
+        let scales = splat(simd, 1.0) / ((beliefs[0] + beliefs[1]) + others);
+        for (index, row) in tile.iter().enumerate() {
+            let shares = (load(simd, row) * scales[index]).min(1.0);
+            probabilities[index * width..][..width].copy_from_slice(&shares.as_slice()[..width]);
         }
     }
+    4 * tiles.len()
+}
+
+fn path(job: &Job) -> Result<Path> {
+    let (windows, width) = (plan(job), 4 * job.model.quads());
+    let (log_probabilities, states) = per_row(&windows, 1, |outputs| {
+        let (seams, _) = job.run(&windows, outputs, 0, &|view, (logs, states), _| {
+            states.values().copy_from_slice(view.path());
+            let (scores, base) = (view.beliefs().as_flattened(), view.base());
+            for (row, (log, state)) in logs.values().iter_mut().zip(view.path()).enumerate() {
+                *log = scores[row * width + *state as usize] - base;
+            }
+        })?;
+        // Each piece of a long sequence counted from zero.
+        let (mut before, mut later) = (0.0, Vec::new());
+        for (index, (logs, _)) in outputs.iter_mut().enumerate().skip(1) {
+            if windows[index].sequences == windows[index - 1].sequences {
+                before += seams[index - 1].scores[0];
+                later.push((logs.values(), before));
+            } else {
+                before = 0.0;
+            }
+        }
+        parallel::map(later.chunks_mut(PIECES_IN_A_TASK), |pieces| {
+            for (logs, before) in pieces {
+                let before = *before;
+                logs.iter_mut().for_each(|log| *log += before);
+            }
+            Ok(())
+        })
+    })?;
     Ok(Path {
         states,
         log_probabilities,

@@ -85,6 +85,42 @@ pub(super) fn unrolled<R>(quads: usize, mut work: impl FnMut(usize) -> R) -> R {
     }
 }
 
+/// Runs `work` with the number of states as a constant, if they fit in one vector.
+#[inline(always)]
+pub(super) fn few<R: Default>(states: usize, mut work: impl FnMut(usize) -> R) -> R {
+    match states {
+        2 => work(2),
+        3 => work(3),
+        4 => work(4),
+        _ => R::default(),
+    }
+}
+
+/// Turns four rows of four states into four states of four rows, or back. What is done across the
+/// states of a row is then done to four rows at once, and not at all to the padding.
+#[inline(always)]
+pub(super) fn transpose<S: Simd>(simd: S, quads: &[Quad; 4]) -> [f64x4<S>; 4] {
+    let (upper_left, upper_right) = load(simd, &quads[0]).interleave(load(simd, &quads[2]));
+    let (lower_left, lower_right) = load(simd, &quads[1]).interleave(load(simd, &quads[3]));
+    let (first, second) = upper_left.interleave(lower_left);
+    let (third, fourth) = upper_right.interleave(lower_right);
+    [first, second, third, fourth]
+}
+
+/// For each of four [transposed](transpose) rows, its largest number and the first state with it.
+#[inline(always)]
+pub(super) fn leaders<S: Simd>(states: &[f64x4<S>]) -> (f64x4<S>, f64x4<S>) {
+    let (simd, mut peak) = (states[0].simd, states[0]);
+    let mut leader = splat(simd, 0.0);
+    for (state, numbers) in states.iter().enumerate().skip(1) {
+        leader = numbers
+            .simd_gt(peak)
+            .select(splat(simd, state as f64), leader);
+        peak = peak.max(*numbers);
+    }
+    (peak, leader)
+}
+
 /// The largest number of a row.
 #[inline(always)]
 pub(super) fn peak<S: Simd>(simd: S, row: &[Quad]) -> f64 {

@@ -7,6 +7,7 @@
 mod answers;
 mod emission;
 mod engine;
+mod filter;
 mod fit;
 mod forecast;
 mod lanes;
@@ -16,11 +17,13 @@ mod simulate;
 mod statistics;
 mod transitions;
 
-pub use answers::{Beliefs, Filter, Path};
+pub use answers::{Beliefs, Path};
 pub use emission::{
     ByState, Categorical, Covariance, Emission, Gaussian, GaussianMixture, Matrices, Poisson,
     Regression, Shape, StudentT,
 };
+pub use engine::Scratch;
+pub use filter::Filter;
 pub use fit::{Design, Fit, Hold, Learner, Settings, Spread, fit, refine, standard_errors};
 pub use forecast::Outlook;
 pub use model::{Hmm, Observations};

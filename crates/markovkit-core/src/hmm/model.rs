@@ -129,7 +129,7 @@ impl Hmm {
             .zip(log_scales.chunks_mut(block));
         for (first, (cells, log_scales)) in (first..).step_by(block).zip(blocks) {
             self.log_likelihoods(data, first, cells);
-            vectorised!(exponentiate(cells, scratch, log_scales));
+            vectorised!(exponentiate(self.states(), cells, scratch, log_scales));
         }
     }
 }

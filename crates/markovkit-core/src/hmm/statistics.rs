@@ -11,6 +11,8 @@ use crate::parallel::split_mut;
 /// Sufficient statistics. Those of one model on different sequences add up.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Statistics {
+    /// Number of rows.
+    pub rows: usize,
     /// The log-likelihood of the rows.
     pub log_likelihood: f64,
     /// The expected number of sequences that start in each state.
@@ -23,11 +25,18 @@ pub struct Statistics {
 impl Statistics {
     /// Adds the statistics that the same model gave on other sequences.
     pub fn merge(&mut self, other: &Self) {
+        self.rows += other.rows;
         self.log_likelihood += other.log_likelihood;
         add(&mut self.starts, &other.starts);
         add(&mut self.moves, &other.moves);
         (self.emissions.iter_mut().zip(&other.emissions))
             .for_each(|(sums, other)| add(sums, other));
+    }
+
+    /// Whether learning has converged: the log-likelihood of these rows lies within `tolerance` per
+    /// row of `other`, which is theirs one step earlier or later. A tolerance of zero is never met.
+    pub fn is_level_with(&self, other: f64, tolerance: f64) -> bool {
+        (self.log_likelihood - other).abs() < tolerance * self.rows as f64
     }
 
     /// The expected number of rows in each state of `model`.
@@ -76,6 +85,7 @@ impl Hmm {
             .into_iter()
             .map(|part| part.to_vec());
         Ok(Statistics {
+            rows: data.sequences.rows().len(),
             log_likelihood: Seams::log_likelihood(&seams),
             starts: parts.next().unwrap_or_default(),
             moves: parts.next().unwrap_or_default(),

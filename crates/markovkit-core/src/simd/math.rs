@@ -7,6 +7,8 @@ use fearless_simd::{f64x4, prelude::*, u64x4};
 /// ln 2 in two parts; the first is short enough to be multiplied by an exponent exactly.
 const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
 const TWO_TO_52: f64 = (1u64 << 52) as f64;
+/// Adding this leaves the nearest whole number, plus an exponent's bias, in the lowest bits.
+const ROUNDER: f64 = 1.5 * TWO_TO_52 + 1023.0;
 
 /// `(exp(x) - 1 - x) / x²`, interpolated at Chebyshev nodes within ±ln(2)/2.
 const EXP_SERIES: [f64; 10] = [
@@ -46,12 +48,48 @@ pub fn exp<S: Simd>(x: f64x4<S>) -> f64x4<S> {
 /// numbers, a loop for each half is quicker than one long chain of dependent operations.
 #[inline(always)]
 pub fn begin_exp<S: Simd>(x: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
-    // Adding this leaves the nearest whole number, plus the exponent's bias, in the lowest bits.
-    const ROUNDER: f64 = 1.5 * TWO_TO_52 + 1023.0;
-    let rounded = x.mul_add(LOG2_E, ROUNDER);
-    let doublings = rounded - ROUNDER;
+    let (doublings, rest) = reduce(x);
+    (power_of_two(doublings), rest)
+}
+
+/// The nearest whole multiple of ln 2, and what is left.
+#[inline(always)]
+fn reduce<S: Simd>(x: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
+    let doublings = x.mul_add(LOG2_E, ROUNDER) - ROUNDER;
     let rest = doublings.mul_add(-LN_2[1], doublings.mul_add(-LN_2[0], x));
-    ((rounded.bitcast::<u64x4<S>>() << 52).bitcast(), rest)
+    (doublings, rest)
+}
+
+/// Two to the power of whole numbers from -1022 to 1023.
+#[inline(always)]
+pub fn power_of_two<S: Simd>(exponent: f64x4<S>) -> f64x4<S> {
+    ((exponent + ROUNDER).bitcast::<u64x4<S>>() << 52).bitcast()
+}
+
+/// Positive, normal numbers as a factor from 1 to 2 and the exponent of a power of two.
+#[inline(always)]
+pub fn split<S: Simd>(x: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
+    let bits = x.bitcast::<u64x4<S>>();
+    let biased: f64x4<S> = ((bits >> 52) | TWO_TO_52.to_bits()).bitcast();
+    let factor = (bits & ((1 << 52) - 1)) | 1f64.to_bits();
+    (factor.bitcast(), biased - (TWO_TO_52 + 1023.0))
+}
+
+/// The exponential of any numbers, as a factor near 1 and the exponent of a power of two. That is
+/// minus infinity for minus infinity and for NaN.
+#[inline(always)]
+pub fn split_exp<S: Simd>(x: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
+    let (doublings, rest) = reduce(x);
+    // What is left of a number too large to have a fraction is only rounding.
+    let rest = rest
+        .abs()
+        .simd_lt(0.5)
+        .select(rest, f64x4::splat(x.simd, 0.0));
+    let possible = x.simd_gt(f64::NEG_INFINITY);
+    (
+        finish_exp(f64x4::splat(x.simd, 1.0), rest),
+        possible.select(doublings, f64x4::splat(x.simd, f64::NEG_INFINITY)),
+    )
 }
 
 /// `power` times the exponential of `rest`, both from [`begin_exp`].

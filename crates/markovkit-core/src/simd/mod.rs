@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use fearless_simd::Level;
 
-pub use math::{begin_exp, exp, finish_exp, ln};
+pub use math::{begin_exp, exp, finish_exp, ln, power_of_two, split, split_exp};
 
 /// The best instruction set of this processor, or the oldest one if the environment has
 /// `MARKOVKIT_SIMD=baseline`.

@@ -3,10 +3,10 @@
 use fearless_simd::{f64x4, prelude::*};
 
 use crate::Rows;
-use crate::hmm::lanes::{Quad, load, pack, splat};
+use crate::hmm::lanes::{Quad, load, pack, splat, unrolled};
 
 /// Rows that share one load of the parameters.
-const TILE: usize = 4;
+const TILE: usize = 8;
 
 /// Zero for each state and minus infinity beyond, in vectors.
 pub(super) fn padding(states: usize) -> Vec<Quad> {
@@ -87,9 +87,11 @@ impl<const N: usize> Cells<N> {
         let (tiles, rest) = rows.values().split_at(rows.len() / TILE * TILE * width);
         let (tile_logs, rest_logs) = logs.split_at_mut(rows.len() / TILE * TILE * quads);
         match (gaps, width) {
-            (false, 1) => {
-                self.tiles::<S, TILE, false>(simd, (tiles, 1, 1), tile_logs, add, density)
-            }
+            (false, 1) if !add => unrolled(
+                quads,
+                #[inline(always)]
+                |quads| self.single(simd, quads, tiles, tile_logs, density),
+            ),
             (false, _) => self.tiles::<S, TILE, false>(
                 simd,
                 (tiles, width, self.columns),
@@ -106,6 +108,24 @@ impl<const N: usize> Cells<N> {
             ),
         }
         self.tiles::<S, 1, true>(simd, (rest, width, self.columns), rest_logs, add, density);
+    }
+
+    /// For rows of one cell, whose tiles would be all overhead.
+    #[inline(always)]
+    fn single<S: Simd>(
+        &self,
+        simd: S,
+        quads: usize,
+        values: &[f64],
+        logs: &mut [Quad],
+        density: impl Fn(f64, &[Quad; N], f64x4<S>) -> f64x4<S>,
+    ) {
+        for quad in 0..quads {
+            let (constants, base) = (self.constants[quad], load(simd, &self.complete[quad]));
+            for (value, logs) in values.iter().zip(logs.chunks_exact_mut(quads)) {
+                logs[quad] = *density(*value, &constants, base);
+            }
+        }
     }
 
     #[inline(always)]

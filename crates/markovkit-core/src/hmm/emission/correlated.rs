@@ -3,6 +3,7 @@
 //! A missing cell is filled in with its expectation given the others. The full density there,
 //! divided by the peak of that conditional distribution, is the exact marginal density.
 
+use std::cell::Cell;
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
@@ -127,6 +128,7 @@ impl Kernel for Correlated {
 }
 
 /// A tile of rows as four states see it.
+#[derive(Default)]
 struct Tile {
     /// By column, then by row.
     deviations: Vec<[Quad; TILE]>,
@@ -136,14 +138,15 @@ struct Tile {
     pulls: Vec<Quad>,
 }
 
+thread_local!(static SPARE: Cell<Tile> = Cell::default());
+
 impl Tile {
+    /// Takes this thread's [`SPARE`], so that a stream's rows cost no allocation.
     fn new(columns: usize) -> Self {
-        Self {
-            deviations: vec![[[0.0; 4]; TILE]; columns],
-            missing: Vec::new(),
-            uncertainty: Vec::new(),
-            pulls: Vec::new(),
-        }
+        let mut tile = SPARE.take();
+        tile.deviations.clear();
+        tile.deviations.resize(columns, [[0.0; 4]; TILE]);
+        tile
     }
 
     /// Takes the deviations of `rows`, and tells whether any cell is missing.
@@ -273,6 +276,7 @@ fn log_likelihoods<S: Simd>(
             }
         }
     }
+    SPARE.set(tile);
 }
 
 #[simd]
@@ -318,6 +322,7 @@ fn accumulate<S: Simd>(
             sums[quad] = *(load(simd, &sums[quad]) + load(simd, &std::mem::take(own)));
         }
     }
+    SPARE.set(tile);
 }
 
 #[inline(always)]

@@ -1,5 +1,6 @@
 //! Numbers from one of several normal distributions.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use fearless_simd::prelude::*;
@@ -179,18 +180,18 @@ struct Mixed {
 }
 
 impl Mixed {
-    /// Each component's share of each row and state, and then the mixture's log-likelihoods.
-    fn explain(&self, rows: Rows) -> (Vec<Quad>, Vec<Quad>) {
-        let cells = rows.len() * self.log_weights[0].len();
-        let (mut shares, mut logs) = (
-            vec![[0.0; 4]; cells * self.components.len()],
-            vec![[0.0; 4]; cells],
-        );
+    /// Shows `work` each component's share of each row and state, and the mixture's log-likelihoods.
+    fn explain(&self, rows: Rows, work: impl FnOnce(&mut [Quad], &[Quad])) {
+        thread_local!(static SPARE: Cell<Vec<Quad>> = Cell::default());
+        let (cells, mut memory) = (rows.len() * self.log_weights[0].len(), SPARE.take());
+        memory.resize(cells * (1 + self.components.len()), [0.0; 4]);
+        let (logs, shares) = memory.split_at_mut(cells);
         for (component, shares) in self.components.iter().zip(shares.chunks_mut(cells)) {
             component.log_likelihoods(rows, shares, false);
         }
-        vectorised!(normalise(&self.log_weights, &mut shares, &mut logs));
-        (shares, logs)
+        vectorised!(normalise(&self.log_weights, shares, logs));
+        work(shares, logs);
+        SPARE.set(memory);
     }
 }
 
@@ -223,9 +224,10 @@ fn normalise<S: Simd>(simd: S, log_weights: &[Vec<Quad>], shares: &mut [Quad], l
 
 impl Kernel for Mixed {
     fn log_likelihoods(&self, rows: Rows, logs: &mut [Quad], add: bool) {
-        let (_, own) = self.explain(rows);
-        let cells = logs.as_flattened_mut().iter_mut().zip(own.as_flattened());
-        cells.for_each(|(log, own)| *log = if add { *log + own } else { *own });
+        self.explain(rows, |_, own| {
+            let cells = logs.as_flattened_mut().iter_mut().zip(own.as_flattened());
+            cells.for_each(|(log, own)| *log = if add { *log + own } else { *own });
+        });
     }
 
     fn slots(&self) -> usize {
@@ -236,7 +238,15 @@ impl Kernel for Mixed {
     }
 
     fn accumulate(&self, rows: Rows, weights: &[Quad], sums: &mut [Quad]) {
-        let (quads, (mut shares, _)) = (self.log_weights[0].len(), self.explain(rows));
+        self.explain(rows, |shares, _| {
+            self.add_shares(rows, weights, shares, sums)
+        });
+    }
+}
+
+impl Mixed {
+    fn add_shares(&self, rows: Rows, weights: &[Quad], shares: &mut [Quad], sums: &mut [Quad]) {
+        let quads = self.log_weights[0].len();
         let (totals, mut sums) = sums.split_at_mut(self.components.len() * quads);
         for ((component, shares), totals) in self
             .components

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::exact::Arrivals;
+use super::moves::Moves;
 use super::scaled::{MIXING, floored};
 use super::sweep::Matrix;
 use crate::hmm::Transitions;
@@ -13,10 +13,13 @@ pub(in crate::hmm) struct Links {
     pub(super) floored: Transitions,
     /// Whether every state leads to every other, and none too rarely.
     pub(super) mixing: bool,
+    /// Whether some belief is all but sure to fade beyond what scaled arithmetic can hold.
+    pub(super) fading: bool,
     pub(super) forward: Matrix,
     backward: OnceLock<Matrix>,
     logs: OnceLock<LogLinks>,
-    arrivals: OnceLock<Arrivals>,
+    arrivals: OnceLock<Vec<Vec<Moves>>>,
+    departures: OnceLock<Vec<Vec<Moves>>>,
 }
 
 /// The logarithms of the transitions.
@@ -35,11 +38,13 @@ impl Links {
         let floored = transitions.map(floored);
         Self {
             mixing: floored.is_complete() && floored.values().iter().all(|value| *value >= MIXING),
+            fading: !floored.is_complete() && has_remote_state(&floored),
             forward: Matrix::new(&floored, false, 0.0),
             floored,
             backward: OnceLock::new(),
             logs: OnceLock::new(),
             arrivals: OnceLock::new(),
+            departures: OnceLock::new(),
         }
     }
 
@@ -48,8 +53,12 @@ impl Links {
             .get_or_init(|| Matrix::new(&self.floored, true, 0.0))
     }
 
-    pub(super) fn arrivals(&self, transitions: &Transitions) -> &Arrivals {
-        self.arrivals.get_or_init(|| Arrivals::new(transitions))
+    pub(super) fn arrivals(&self, transitions: &Transitions) -> &[Vec<Moves>] {
+        self.arrivals.get_or_init(|| Moves::of(transitions, false))
+    }
+
+    pub(super) fn departures(&self, transitions: &Transitions) -> &[Vec<Moves>] {
+        self.departures.get_or_init(|| Moves::of(transitions, true))
     }
 
     pub(super) fn logs(&self, transitions: &Transitions) -> &LogLinks {
@@ -70,4 +79,14 @@ impl Links {
             }
         })
     }
+}
+
+/// Whether a state can be entered, but from two others at most, and from under half of them.
+fn has_remote_state(transitions: &Transitions) -> bool {
+    let mut others = vec![None; transitions.states()];
+    for (from, to, _) in transitions.entries() {
+        *others[to].get_or_insert(0) += usize::from(from != to);
+    }
+    let remote = |count: &usize| *count <= 2 && 2 * count + 1 < transitions.states();
+    others.iter().flatten().any(remote)
 }

@@ -6,22 +6,27 @@
 //! guessed wrong are solved again from the truth. Memory grows with the number of windows only.
 
 mod counting;
-mod exact;
+mod exponentials;
 mod links;
+mod moves;
 mod paths;
 mod plan;
 mod scaled;
 mod scoring;
 mod seams;
 mod solve;
+mod step;
 mod sweep;
 mod view;
+mod wide;
 mod workspace;
 
+pub(super) use exponentials::exponentiate;
 pub(super) use links::Links;
 pub(super) use plan::{Window, plan};
-pub(super) use scaled::{exponentiate, floored};
+pub(super) use scaled::floored;
 pub(super) use seams::Seams;
+pub use step::Scratch;
 pub(super) use view::View;
 
 use self::{plan::Edge, seams::Piece, sweep::ABREAST, workspace::Workspace};
@@ -67,6 +72,21 @@ pub(super) struct Job<'a> {
 /// may be called again for a window, with sums that start afresh.
 type Consumer<'a, O> = &'a (dyn Fn(&View, &mut O, &mut [f64]) + Sync);
 
+fn impossible(row: usize) -> Error {
+    let message = "no state that the model can be in here can emit this row".into();
+    Error::Row { row, message }
+}
+
+impl Hmm {
+    fn arrivals(&self) -> &[Vec<moves::Moves>] {
+        self.links.arrivals(&self.parameters().transitions)
+    }
+
+    fn departures(&self) -> &[Vec<moves::Moves>] {
+        self.links.departures(&self.parameters().transitions)
+    }
+}
+
 impl<'a> Job<'a> {
     pub fn new(model: &'a Hmm, data: Observations<'a>, question: Question) -> Self {
         Self {
@@ -79,12 +99,6 @@ impl<'a> Job<'a> {
 
     fn log_links(&self) -> &'a links::LogLinks {
         self.model.links.logs(&self.model.parameters().transitions)
-    }
-
-    fn arrivals(&self) -> &'a exact::Arrivals {
-        self.model
-            .links
-            .arrivals(&self.model.parameters().transitions)
     }
 
     fn forward_only(&self) -> Self {
@@ -133,8 +147,7 @@ impl<'a> Job<'a> {
         let mended = !parallel::map(broken, |pieces| seams::mend(self, pieces))?.is_empty();
         if self.question != Question::Score {
             if let Some(row) = pieces.iter().find_map(|piece| piece.seams.impossible) {
-                let message = "no state that the model can be in here can emit this row".into();
-                return Err(Error::Row { row, message });
+                return Err(impossible(row));
             }
             if mended {
                 solve_stale(&mut pieces)?;

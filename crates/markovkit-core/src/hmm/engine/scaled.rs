@@ -3,7 +3,7 @@
 //! Every likelihood and transition that is not zero is raised to [`FLOOR`]. So nothing underflows,
 //! a zero is a true zero, and a belief is too high by at most the floor. That error is lost in
 //! rounding as long as each predicted probability is zero or at least [`SAFE`]. A row where one is
-//! not gets marked, and its sequence is done again in logarithms.
+//! not gets marked, and its sequence is done again in [wide](super::wide) arithmetic.
 
 use std::ops::Range;
 
@@ -13,8 +13,7 @@ use fearless_simd_macros::simd;
 use super::links::Links;
 use super::sweep::{Recursion, sweep};
 use super::workspace::{DOUBTFUL, OPENS, Workspace};
-use crate::hmm::lanes::{Quad, load, peak, splat, total, unrolled};
-use crate::simd::{begin_exp, finish_exp};
+use crate::hmm::lanes::{Quad, load, splat, total};
 
 pub(super) const FLOOR: f64 = 1e-100;
 pub(super) const SAFE: f64 = 1e-83;
@@ -207,40 +206,4 @@ pub(super) fn backward<S: Simd>(
         links.floored.states(),
         runs,
     );
-}
-
-/// Turns log-likelihoods into floored likelihoods relative to each row's largest, whose
-/// logarithm goes into `log_scales`. `powers` is scratch memory.
-#[simd]
-pub(in crate::hmm) fn exponentiate<S: Simd>(
-    simd: S,
-    cells: &mut [Quad],
-    powers: &mut [Quad],
-    log_scales: &mut [f64],
-) {
-    unrolled(
-        cells.len() / log_scales.len(),
-        #[inline(always)]
-        |quads| {
-            for (row, log_scale) in cells.chunks_exact(quads).zip(&mut *log_scales) {
-                *log_scale = peak(simd, row);
-            }
-            let rows = cells
-                .chunks_exact_mut(quads)
-                .zip(powers.chunks_exact_mut(quads));
-            for ((row, powers), log_scale) in rows.zip(&*log_scales) {
-                for (quad, power) in row.iter_mut().zip(powers) {
-                    let logs = load(simd, quad) - *log_scale;
-                    // Zero for minus infinity, and for the NaN of a row that no state can emit.
-                    let possible = logs.simd_gt(f64::NEG_INFINITY);
-                    let (scale, rest) = begin_exp(logs.max(FLOOR.ln()));
-                    *power = *possible.select(scale, splat(simd, 0.0));
-                    *quad = *rest;
-                }
-            }
-        },
-    );
-    for (quad, power) in cells.iter_mut().zip(powers) {
-        *quad = *finish_exp(load(simd, power), load(simd, quad));
-    }
 }

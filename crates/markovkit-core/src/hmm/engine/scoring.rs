@@ -1,12 +1,12 @@
-//! Reads scores and seams off a forward pass, and redoes in logarithms what it left in doubt.
+//! Reads scores and seams off a forward pass, and redoes in wide arithmetic what it left in doubt.
 
 use std::ops::Range;
 
 use super::plan::{Edge, Window};
 use super::scaled::SAFE;
-use super::solve::{Solved, entry};
+use super::solve::{Solved, entry, pass_wide};
 use super::workspace::{DOUBTFUL, Workspace};
-use super::{Job, Question, exact};
+use super::{Job, Question, wide};
 use crate::hmm::lanes::{Quad, take_logs};
 use crate::simd::vectorised;
 
@@ -29,26 +29,26 @@ impl Scoring<'_> {
         self.solved.origin + row - self.solved.run.start
     }
 
-    /// Records the seams and returns the log-likelihood of the own rows of `part`, given the
-    /// logarithm of a row's total and its normalised log-prediction for the next row.
+    /// Records the seams and returns the log-likelihood of the own rows of `part`. `level` gives the
+    /// logarithm of a row's total, and writes its normalised log-prediction for the next row into
+    /// as much as there is of a slice.
+    #[inline]
     fn join(
         &mut self,
         part: &Range<usize>,
-        level: impl Fn(&[f64]) -> f64,
-        predict: impl Fn(&[f64], f64) -> Vec<f64>,
+        level: impl Fn(&Workspace, usize, &mut [f64]) -> f64,
     ) -> f64 {
-        let own = &self.solved.own;
+        let (own, states) = (self.solved.own.clone(), self.job.model.states());
         if part.start < own.start {
-            let beliefs = self.space.belief(own.start - 1);
-            self.solved.base = level(beliefs);
-            self.solved.seams.entering = predict(beliefs, self.solved.base);
+            self.solved.seams.entering = vec![0.0; states];
+            self.solved.base = level(self.space, own.start - 1, &mut self.solved.seams.entering);
         }
-        let beliefs = self.space.belief(part.end.min(own.end) - 1);
-        let last = level(beliefs);
+        let mut leaving = &mut [][..];
         if part.end == self.solved.run.end && self.continues() {
-            self.solved.seams.leaving = predict(beliefs, last);
+            self.solved.seams.leaving = vec![0.0; states];
+            leaving = &mut self.solved.seams.leaving;
         }
-        last - self.solved.base
+        level(self.space, part.end.min(own.end) - 1, leaving) - self.solved.base
     }
 
     fn log_scale(&self, part: &Range<usize>) -> f64 {
@@ -64,9 +64,10 @@ impl Scoring<'_> {
         let doubts = self.space.marks[self.solved.run.clone()].contains(&DOUBTFUL);
         let score = |part: &Range<usize>| match part.is_empty() {
             true => 0.0,
+            false if self.job.model.links.fading => self.score_wide(part),
             false => self
                 .score_scaled(part, doubts)
-                .unwrap_or_else(|sound| self.score_exactly(part, sound)),
+                .unwrap_or_else(|sound| self.redo(part, sound)),
         };
         self.solved.seams.scores = parts.iter().map(score).collect();
         self.solved.parts = parts;
@@ -85,12 +86,16 @@ impl Scoring<'_> {
             return Err(row);
         }
         let (moves, blurred) = (&self.job.model.links.floored, std::cell::Cell::new(false));
-        let predict = |beliefs: &[f64], level: f64| {
-            let predicted = moves.step(beliefs);
-            blurred.set(blurred.get() || predicted.iter().any(|p| *p > 0.0 && *p < SAFE));
-            predicted.iter().map(|p| p.ln() - level).collect()
-        };
-        let gain = self.join(part, |beliefs| beliefs.iter().sum::<f64>().ln(), predict);
+        let gain = self.join(part, |space, row, logs| {
+            let level = space.belief(row).iter().sum::<f64>().ln();
+            if !logs.is_empty() {
+                for (log, predicted) in logs.iter_mut().zip(moves.step(space.belief(row))) {
+                    blurred.set(blurred.get() || (predicted > 0.0 && predicted < SAFE));
+                    *log = predicted.ln() - level;
+                }
+            }
+            level
+        });
         if blurred.get() {
             return Err(part.end);
         }
@@ -101,10 +106,10 @@ impl Scoring<'_> {
         Ok(gain + self.log_scale(part))
     }
 
+    /// Does `part` again in wide arithmetic, given the row up to which its beliefs are `sound`.
     #[cold]
-    fn score_exactly(&mut self, part: &Range<usize>, sound: usize) -> f64 {
+    fn redo(&mut self, part: &Range<usize>, sound: usize) -> f64 {
         let (job, cells) = (self.job, self.space.cells(part));
-        let arrivals = job.arrivals();
         // Filtered rows keep their bits, whatever a later row brings.
         let kept = if job.question == Question::Filter {
             part.start..sound
@@ -118,33 +123,35 @@ impl Scoring<'_> {
         let entry = if part.start == self.solved.run.start {
             entry(job, self.window)
         } else {
-            job.model.log_start.clone()
+            job.model.log_start[..].into()
         };
-        self.solved.exact.push(part.clone());
-        if let Some(row) = vectorised!(exact::forward(arrivals, &entry, self.space, part.clone())) {
+        self.solved.wide.push(part.clone());
+        pass_wide(
+            job,
+            self.space,
+            std::slice::from_ref(part),
+            &[&entry],
+            &[self.end],
+        );
+        let score = self.score_wide(part);
+        self.space.beliefs[cells][..kept.len()].copy_from_slice(&kept);
+        score
+    }
+
+    fn score_wide(&mut self, part: &Range<usize>) -> f64 {
+        let arrivals = self.job.model.arrivals();
+        if let Some(row) = first_dead(&self.space.belief_exponents, self.space.quads, part) {
             return self.impossible(row);
         }
-        let predict = |beliefs: &[f64], level: f64| {
-            let predicted = vectorised!(exact::predict(arrivals, beliefs));
-            predicted[..job.model.states()]
-                .iter()
-                .map(|log| log - level)
-                .collect()
-        };
-        let level = |beliefs: &[f64]| beliefs.iter().map(|log| log.exp()).sum::<f64>().ln();
-        let gain = self.join(part, level, predict);
-        match job.question {
-            Question::Smooth => vectorised!(exact::backward(
-                arrivals,
-                self.end,
-                self.space,
-                part.clone()
-            )),
-            Question::Filter | Question::Last => {
-                let beliefs = &mut self.space.beliefs[cells];
-                vectorised!(exact::leave_logs(beliefs));
-                beliefs[..kept.len()].copy_from_slice(&kept);
+        let gain = self.join(part, |space, row, logs| {
+            vectorised!(wide::level(arrivals, space, row, logs))
+        });
+        match self.job.question {
+            Question::Filter => vectorised!(wide::narrow(self.space, part, false)),
+            Question::Last => {
+                vectorised!(wide::narrow(self.space, &(part.end - 1..part.end), false))
             }
+            Question::Sample { .. } => vectorised!(wide::narrow(self.space, part, true)),
             _ => {}
         }
         gain + self.log_scale(part)
@@ -152,33 +159,21 @@ impl Scoring<'_> {
 
     pub fn score_best_paths(&mut self) {
         let incoming = &self.job.log_links().incoming;
-        let level = |scores: &[f64]| exact::highest(scores.iter().copied());
-        let predict = |scores: &[f64], level: f64| {
-            let best =
-                |state| exact::highest(incoming.row(state).map(|(from, log)| scores[from] + log));
-            (0..incoming.states())
-                .map(|state| best(state) - level)
-                .collect()
+        let level = |space: &Workspace, row: usize, logs: &mut [f64]| {
+            let scores = space.belief(row);
+            let level = highest(scores.iter().copied());
+            for (state, best) in logs.iter_mut().enumerate() {
+                *best = highest(incoming.row(state).map(|(from, log)| scores[from] + log)) - level;
+            }
+            level
         };
         let parts = std::mem::take(&mut self.solved.parts);
-        let score = |part: &Range<usize>| {
-            let dead = |row: &usize| {
-                self.space
-                    .belief(*row)
-                    .iter()
-                    .all(|score| !score.is_finite())
-            };
-            match part
-                .clone()
-                .last()
-                .filter(dead)
-                .and_then(|_| part.clone().find(dead))
-            {
+        let score =
+            |part: &Range<usize>| match first_dead(&self.space.beliefs, self.space.quads, part) {
                 _ if part.is_empty() => 0.0,
                 Some(row) => self.impossible(row),
-                None => self.join(part, level, predict),
-            }
-        };
+                None => self.join(part, level),
+            };
         self.solved.seams.scores = parts.iter().map(score).collect();
         self.solved.seams.rounding = 1e-14 * self.solved.seams.scores[0].abs();
         self.solved.parts = parts;
@@ -189,4 +184,24 @@ impl Scoring<'_> {
         self.solved.seams.impossible.get_or_insert(row);
         f64::NEG_INFINITY
     }
+}
+
+fn highest(logs: impl Iterator<Item = f64>) -> f64 {
+    logs.fold(
+        f64::NEG_INFINITY,
+        |highest, log| if log > highest { log } else { highest },
+    )
+}
+
+/// The first row of `part` whose logarithms or exponents leave no state possible.
+#[inline]
+pub(super) fn first_dead(logs: &[Quad], quads: usize, part: &Range<usize>) -> Option<usize> {
+    let dead = |row: &usize| {
+        !logs[row * quads..][..quads]
+            .as_flattened()
+            .iter()
+            .any(|log| log.is_finite())
+    };
+    part.clone().next_back().filter(dead)?;
+    part.clone().find(dead)
 }

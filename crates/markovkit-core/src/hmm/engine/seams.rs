@@ -38,7 +38,8 @@ impl Seams {
 }
 
 fn agree(truth: &[f64], guess: &[f64], tolerance: f64) -> bool {
-    let close = |(a, b): (&f64, &f64)| a == b || (a - b).abs() <= tolerance;
+    let close =
+        |(a, b): (&f64, &f64)| a == b || (a - b).abs() <= tolerance + 1e-15 * a.abs().min(b.abs());
     truth.len() == guess.len() && truth.iter().zip(guess).all(close)
 }
 

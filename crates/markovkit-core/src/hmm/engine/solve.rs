@@ -1,5 +1,6 @@
 //! Answers a question for a few windows at once, in a workspace.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::plan::{Edge, Window};
@@ -7,7 +8,7 @@ use super::scaled::{self, FLOOR};
 use super::scoring::Scoring;
 use super::seams::Seams;
 use super::workspace::{OPENS, Workspace};
-use super::{Job, Question, paths};
+use super::{Job, Question, paths, wide};
 use crate::hmm::lanes::{Quad, pack};
 use crate::simd::vectorised;
 
@@ -21,8 +22,8 @@ pub(super) struct Solved {
     pub origin: usize,
     /// The parts of `run` that belong to each of its sequences.
     pub parts: Vec<Range<usize>>,
-    /// The parts whose beliefs are logarithms because scaled arithmetic failed.
-    pub exact: Vec<Range<usize>>,
+    /// The rows that were done in wide arithmetic.
+    pub wide: Vec<Range<usize>>,
     /// The logarithm of the beliefs' scale just before `own`.
     pub base: f64,
     pub seams: Seams,
@@ -31,35 +32,44 @@ pub(super) struct Solved {
 pub(super) fn solve(job: &Job, space: &mut Workspace, windows: &[&Window]) -> Vec<Solved> {
     let mut solved = lay_out(job, space, windows);
     let runs: Vec<_> = solved.iter().map(|solved| solved.run.clone()).collect();
-    let (model, decoding) = (
-        job.model,
-        matches!(job.question, Question::Decode | Question::BestScore),
-    );
-    for (window, solved) in windows.iter().zip(&solved) {
-        begin(job, space, window, solved, decoding);
-    }
+    let ends = windows.iter().map(|window| match &window.exit {
+        Edge::Known(posterior) => Some(&posterior[..]),
+        _ => None,
+    });
+    let (model, ends): (_, Vec<_>) = (job.model, ends.collect());
+    let decoding = matches!(job.question, Question::Decode | Question::BestScore);
     if decoding {
+        for (window, solved) in windows.iter().zip(&solved) {
+            begin_paths(job, space, window, solved);
+        }
         vectorised!(paths::forward(
             job.log_links(),
             &model.log_start,
             space,
             &runs
         ));
+    } else if model.links.fading {
+        let entries: Vec<_> = windows.iter().map(|window| entry(job, window)).collect();
+        let entries: Vec<_> = entries.iter().map(|entry| &entry[..]).collect();
+        for solved in &mut solved {
+            let cells = space.cells(&solved.run);
+            model.log_likelihoods(job.data, solved.origin, &mut space.likelihoods[cells]);
+            solved.wide.push(solved.run.clone());
+        }
+        pass_wide(job, space, &runs, &entries, &ends);
     } else {
+        for (window, solved) in windows.iter().zip(&solved) {
+            begin_scaled(job, space, window, solved);
+        }
         vectorised!(scaled::forward(
             &model.links,
             &model.floored_start,
             space,
             &runs
         ));
-    }
-    let ends = windows.iter().map(|window| match &window.exit {
-        Edge::Known(posterior) => Some(&posterior[..]),
-        _ => None,
-    });
-    let ends: Vec<_> = ends.collect();
-    if job.question == Question::Smooth {
-        vectorised!(scaled::backward(&model.links, space, &runs, &ends));
+        if job.question == Question::Smooth {
+            vectorised!(scaled::backward(&model.links, space, &runs, &ends));
+        }
     }
     for ((window, solved), end) in windows.iter().zip(&mut solved).zip(&ends) {
         let mut window = Scoring {
@@ -125,7 +135,7 @@ fn lay_out(job: &Job, space: &mut Workspace, windows: &[&Window]) -> Vec<Solved>
                 .windows(2)
                 .map(|pair| at(pair[0])..at(pair[1]))
                 .collect(),
-            exact: Vec::new(),
+            wide: Vec::new(),
             base: 0.0,
             seams: Seams::default(),
         };
@@ -145,46 +155,74 @@ fn lay_out(job: &Job, space: &mut Workspace, windows: &[&Window]) -> Vec<Solved>
 }
 
 /// The log-prediction for the first row of a window's run.
-pub(super) fn entry(job: &Job, window: &Window) -> Vec<Quad> {
+pub(super) fn entry<'a>(job: &Job<'a>, window: &Window) -> Cow<'a, [Quad]> {
     let states = job.model.states();
     match &window.entry {
-        Edge::Closed => job.model.log_start.clone(),
+        Edge::Closed => job.model.log_start[..].into(),
         Edge::Known(logs) => pack(states, f64::NEG_INFINITY, |state| logs[state]).collect(),
         _ => pack(states, f64::NEG_INFINITY, |_| -(states as f64).ln()).collect(),
     }
 }
 
-/// Fills in a window's likelihoods and its first row of beliefs.
-fn begin(job: &Job, space: &mut Workspace, window: &Window, solved: &Solved, decoding: bool) {
-    let (cells, entry) = (space.cells(&solved.run), entry(job, window));
-    let (beliefs, likelihoods) = (
-        &mut space.beliefs[cells.clone()],
-        &mut space.likelihoods[cells],
-    );
-    if decoding {
-        job.model.log_likelihoods(job.data, solved.origin, beliefs);
-    } else {
-        job.model.likelihoods(
-            job.data,
-            solved.origin,
-            likelihoods,
-            &mut space.log_scales[solved.run.clone()],
-            &mut space.posteriors,
-        );
+/// Fills in a window's log-likelihoods, and the scores of its first row.
+fn begin_paths(job: &Job, space: &mut Workspace, window: &Window, solved: &Solved) {
+    let cells = space.cells(&solved.run);
+    let scores = &mut space.beliefs[cells];
+    job.model.log_likelihoods(job.data, solved.origin, scores);
+    for (score, log) in scores
+        .as_flattened_mut()
+        .iter_mut()
+        .zip(entry(job, window).as_flattened())
+    {
+        *score += log;
     }
-    let start = job.model.floored_start.as_flattened();
-    for (state, log) in entry.as_flattened().iter().enumerate() {
-        let (belief, likelihood) = (
-            &mut beliefs[state / 4][state % 4],
-            likelihoods[state / 4][state % 4],
-        );
-        *belief = match *log {
-            _ if decoding => *belief + log,
+}
+
+/// Fills in a window's likelihoods and its first row of beliefs.
+fn begin_scaled(job: &Job, space: &mut Workspace, window: &Window, solved: &Solved) {
+    let (cells, log_scales) = (space.cells(&solved.run), solved.run.clone());
+    let likelihoods = &mut space.likelihoods[cells.clone()];
+    job.model.likelihoods(
+        job.data,
+        solved.origin,
+        likelihoods,
+        &mut space.log_scales[log_scales],
+        &mut space.posteriors,
+    );
+    let (start, beliefs) = (
+        job.model.floored_start.as_flattened(),
+        space.beliefs[cells].as_flattened_mut(),
+    );
+    for (state, log) in entry(job, window).as_flattened().iter().enumerate() {
+        let predicted = match *log {
             // The very same bits as a sequence that opens later in a run begins from.
-            _ if window.entry == Edge::Closed => start[state] * likelihood,
+            _ if window.entry == Edge::Closed => start[state],
             f64::NEG_INFINITY => 0.0,
-            _ => log.exp().max(FLOOR) * likelihood,
+            _ => log.exp().max(FLOOR),
         };
+        beliefs[state] = predicted * likelihoods.as_flattened()[state];
+    }
+}
+
+/// Goes forward through `runs` from their log-likelihoods, and back if the question needs it.
+pub(super) fn pass_wide(
+    job: &Job,
+    space: &mut Workspace,
+    runs: &[Range<usize>],
+    entries: &[&[Quad]],
+    ends: &[Option<&[f64]>],
+) {
+    let model = job.model;
+    space.widen();
+    vectorised!(wide::forward(
+        model.arrivals(),
+        &model.log_start,
+        space,
+        runs,
+        entries
+    ));
+    if job.question == Question::Smooth {
+        vectorised!(wide::backward(model.departures(), space, runs, ends));
     }
 }
 

@@ -3,7 +3,7 @@
 use super::plan::{Edge, Window};
 use super::solve::Solved;
 use super::workspace::Workspace;
-use super::{Job, counting, exact};
+use super::{Job, counting, wide};
 use crate::hmm::lanes::Quad;
 use crate::simd::vectorised;
 
@@ -50,11 +50,11 @@ impl View<'_> {
             }
         };
         let mut first = own.start;
-        for part in &self.solved.exact {
+        for part in &self.solved.wide {
             count_scaled(first..part.start.saturating_sub(1), counts);
             let rows = part.start.max(own.start)..end.min(part.end - 1);
-            vectorised!(exact::count_moves(
-                self.job.arrivals(),
+            vectorised!(wide::count_moves(
+                self.job.model.departures(),
                 self.space,
                 rows,
                 counts

@@ -13,13 +13,16 @@ pub(super) const DOUBTFUL: u8 = 2;
 const KEPT_QUADS: usize = 1 << 19;
 
 /// Buffers with one row of `quads` vectors, or one value, for each row of the windows.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Workspace {
     pub quads: usize,
     pub likelihoods: Aligned,
-    /// Filtered probabilities, not normalised, or their logarithms.
+    /// Filtered probabilities, not normalised, or their factors or logarithms.
     pub beliefs: Aligned,
     pub posteriors: Aligned,
+    /// In wide arithmetic, the powers of two that go with `likelihoods` and `beliefs`.
+    pub likelihood_exponents: Aligned,
+    pub belief_exponents: Aligned,
     /// The logarithm of the factor that was taken out of each row.
     pub log_scales: Vec<f64>,
     pub marks: Vec<u8>,
@@ -54,6 +57,14 @@ impl Workspace {
         self.path.resize(rows, 0);
         self.marks.clear();
         self.marks.resize(rows, 0);
+    }
+
+    /// Makes room for the exponents of wide arithmetic.
+    pub fn widen(&mut self) {
+        if self.belief_exponents.len() < self.beliefs.len() {
+            self.likelihood_exponents = Aligned::zeros(self.beliefs.len());
+            self.belief_exponents = Aligned::zeros(self.beliefs.len());
+        }
     }
 
     #[inline]

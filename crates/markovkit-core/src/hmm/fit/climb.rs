@@ -20,12 +20,6 @@ pub(super) struct Slope<'a> {
     pub tolerance: f64,
 }
 
-impl Slope<'_> {
-    pub fn is_level(&self, gain: f64) -> bool {
-        self.tolerance > 0.0 && gain < self.tolerance * self.data.sequences.rows().len() as f64
-    }
-}
-
 #[derive(Clone)]
 pub(super) struct Climb {
     pub model: Hmm,
@@ -62,8 +56,7 @@ impl Climb {
         while !self.converged && self.steps < steps {
             let before = self.height();
             self.step(slope)?;
-            // The first step may fall, from a start that is narrower than the floor allows.
-            self.converged = slope.is_level((self.height() - before).abs());
+            self.converged = self.statistics.is_level_with(before, slope.tolerance);
         }
         Ok(())
     }
@@ -74,7 +67,9 @@ impl Climb {
         while !self.converged && self.steps + 3 <= steps {
             let before = self.height();
             self.leap(slope)?;
-            self.converged = slope.is_level(self.height() - before);
+            self.converged = self
+                .statistics
+                .is_level_with(before.min(self.height()), slope.tolerance);
         }
         self.walk(slope, steps)
     }

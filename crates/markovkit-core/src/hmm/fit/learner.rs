@@ -1,5 +1,7 @@
 //! From statistics to better parameters: the maximisation step of Baum-Welch.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Spread, stationary};
 use crate::Result;
 use crate::hmm::emission::{Domain, Rules};
@@ -11,7 +13,7 @@ use crate::hmm::{Hmm, Parameters, Statistics};
 const RAREST_MOVE: f64 = 1e-30;
 
 /// Parameters that learning leaves as they are. A field that is `None` matches any.
-#[derive(Debug, Clone, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub struct Hold {
     /// `start`, `transitions`, `emissions`, or a field of an emission such as `means`.
     pub name: String,
@@ -39,7 +41,11 @@ impl Hold {
 }
 
 /// What stays the same from one step of learning to the next.
-#[derive(Debug, Clone)]
+///
+/// Data in parts is learnt from as a whole is: each part [adopts](Self::adopt) the parameters and
+/// [accumulates](Hmm::accumulate) its statistics, those are [merged](Statistics::merge) and
+/// [solved](Self::solve), and so on until they [are level](Statistics::is_level_with).
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Learner {
     /// The spread of each cell of the data.
     pub spreads: Vec<Spread>,
@@ -75,7 +81,7 @@ impl Learner {
     }
 
     /// The number of parameters that learning can choose.
-    pub(super) fn count_free(&self, parameters: &Parameters) -> usize {
+    pub fn count_free(&self, parameters: &Parameters) -> usize {
         let count = |list: &List| {
             let free = (0..list.values.len())
                 .filter(|index| list.is_distinct(*index) && self.is_free(parameters, list, *index));

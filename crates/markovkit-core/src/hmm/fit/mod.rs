@@ -82,7 +82,8 @@ pub struct Fit {
     pub floored: Vec<usize>,
     /// The state probabilities at the end of each sequence, row-major.
     pub last_beliefs: Vec<f64>,
-    learner: Learner,
+    /// The rules that it was learnt by.
+    pub learner: Learner,
 }
 
 /// Learns a model of `design`, whose cells have `spreads`. Unless labels or the design tell the
@@ -186,7 +187,9 @@ fn conclude(
     };
     let (last_beliefs, log_likelihood) = model.last_beliefs(slope.data)?;
     let level = settings.max_iterations > 0
-        && slope.is_level((log_likelihood - climb.statistics.log_likelihood).abs());
+        && climb
+            .statistics
+            .is_level_with(log_likelihood, slope.tolerance);
     Ok(Fit {
         model,
         log_likelihood,

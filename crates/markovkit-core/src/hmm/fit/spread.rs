@@ -26,20 +26,20 @@ impl Spread {
     /// The spread of each column. That of a column without values is NaN.
     pub fn of(rows: Rows) -> Vec<Self> {
         // Steps of the golden ratio cover the rows evenly, and resonate with no season.
-        let place = |draw: usize| {
-            ((draw as f64 * 0.618_033_988_749_895).fract() * rows.len() as f64) as usize
+        let place = |draw: u64| {
+            let fraction = u128::from(draw.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+            ((fraction * rows.len() as u128) >> 64) as usize
         };
         let picked: Vec<_> = match rows.len() <= SAMPLE {
             true => rows.iter().collect(),
-            false => (0..SAMPLE).map(|draw| rows.row(place(draw))).collect(),
+            false => (0..SAMPLE as u64)
+                .map(|draw| rows.row(place(draw)))
+                .collect(),
         };
         let spread = |column: usize| {
             let measured = |value: &f64| !value.is_nan();
-            let mut values: Vec<_> = picked
-                .iter()
-                .map(|row| row[column])
-                .filter(measured)
-                .collect();
+            let mut values: Vec<_> = picked.iter().map(|row| row[column]).collect();
+            values.retain(measured);
             let first = values.first().copied();
             if values.iter().all(|value| Some(*value) == first) {
                 let others = rows
@@ -48,8 +48,7 @@ impl Spread {
                     .filter(|value| Some(*value) != first);
                 values.extend(others.take(SAMPLE));
             }
-            values.sort_unstable_by(f64::total_cmp);
-            Self::of_sorted(&values)
+            Self::of_sorted(&sorted(values))
         };
         (0..rows.width()).map(spread).collect()
     }
@@ -76,6 +75,19 @@ impl Spread {
             floor: repeats.max(FLOOR * variance),
         }
     }
+}
+
+/// Sorts by way of integers in the same order, which is twice as quick.
+fn sorted(values: Vec<f64>) -> Vec<f64> {
+    let flip = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
+    let mut keys: Vec<_> = values
+        .into_iter()
+        .map(|value| flip(value.to_bits() as i64))
+        .collect();
+    keys.sort_unstable();
+    keys.into_iter()
+        .map(|key| f64::from_bits(flip(key) as u64))
+        .collect()
 }
 
 /// The variance that the most repeated value would have if it were spread over a stretch that holds

@@ -177,6 +177,20 @@ fn beliefs_beyond_the_range_of_floats_are_kept() {
         0
     );
     check(&one_way(), &series(vec![1e6, 0.0, 10.0]), 1e-9);
+    // Such a model starts out in scaled arithmetic, and gives it up.
+    let mut returning = parameters(1, 3, Layout::Sticky, 1);
+    returning.transitions = Transitions::from_dense(&[
+        vec![0.9, 0.1, 0.0],
+        vec![0.0, 0.9, 0.1],
+        vec![1e-300, 0.0, 1.0],
+    ]);
+    let returning = model(returning);
+    let mut data = Data::draw(&returning, &[40, 3, 700, 1, 9000, 25], 0.0, 1);
+    data.values
+        .iter_mut()
+        .step_by(97)
+        .for_each(|value| *value *= 30.0);
+    check(&returning, &data, 1e-8);
     check(
         &model(parameters(1, 3, Layout::Sticky, 1)),
         &series(vec![0.0, 1e6, 1.0]),
@@ -208,6 +222,10 @@ fn an_impossible_row_spoils_its_own_sequence_only() {
         model.decode(data.observations()),
         Err(Error::Row { row: 4, .. })
     ));
+
+    let (mut filter, scratch) = (model.begin(), &mut Scratch::default());
+    assert!(model.step(&mut filter, &[1.0], scratch).is_err());
+    assert_eq!(filter, model.begin());
 
     let long = series([vec![0.0], vec![1.0; 300_000], vec![0.0; 9]].concat());
     assert_eq!(
@@ -243,27 +261,42 @@ fn later_rows_change_no_bit_of_earlier_filtered_ones() {
 }
 
 #[test]
-fn a_stream_of_blocks_gives_the_batch_result() {
+fn a_stream_of_blocks_scores_as_the_whole_does() {
     for layout in LAYOUTS {
         let model = model(parameters(1, 4, layout, 6));
-        let data = Data::draw(&model, &[12_000], 0.01, 6);
-        let (mut filter, mut scorer, mut streamed) = ([model.begin()], [model.begin()], Vec::new());
+        let (data, mut filter) = (Data::draw(&model, &[12_000], 0.01, 6), [model.begin()]);
         for rows in [0..1, 1..1, 1..300, 300..11_000, 11_000..12_000] {
             let bounds = [0, rows.len()];
             let block = Sequences::new(data.rows().slice(rows), &bounds);
-            streamed.extend(model.advance(&mut filter, block).unwrap().probabilities);
-            model.advance_scores(&mut scorer, block).unwrap();
+            model.advance_scores(&mut filter, block).unwrap();
         }
-        assert_close(
-            &streamed,
-            &model.filter(data.observations()).unwrap().probabilities,
-            1e-10,
-        );
-        assert_close(
-            &[filter[0].log_likelihood, scorer[0].log_likelihood],
-            &model.score(data.observations()).unwrap().repeat(2),
-            1e-12,
-        );
+        let whole = model.score(data.observations()).unwrap();
+        assert_close(&[filter[0].log_likelihood], &whole, 1e-12);
+    }
+}
+
+#[test]
+fn single_steps_filter_look_back_and_look_ahead_as_the_batch_does() {
+    const LAG: usize = 7;
+    let mut scratch = Scratch::default();
+    for (family, layout) in (0..FAMILIES).flat_map(|family| LAYOUTS.map(|layout| (family, layout)))
+    {
+        let model = model(parameters(family, 2 + family, layout, 9));
+        let (data, states) = (Data::draw(&model, &[600], 0.05, 9), model.states());
+        let truth = Trellis::new(model.parameters(), data.rows()).truth();
+        let mut filter = model.begin();
+        for (row, cells) in data.rows().iter().enumerate() {
+            if row + LAG == 600 {
+                let smoothed = model.look_back(&filter, data.rows().slice(row..600), &mut scratch);
+                assert_close(smoothed.unwrap(), &truth.smoothed[row * states..], 1e-10);
+            }
+            let filtered = model.step(&mut filter, cells, &mut scratch).unwrap();
+            assert_close(filtered, &truth.filtered[row * states..][..states], 1e-10);
+        }
+        assert!(model.accepts(&filter));
+        assert_close(&[filter.log_likelihood], &[truth.log_likelihood], 1e-11);
+        let ahead = model.forecast(&truth.filtered[599 * states..], 3).unwrap();
+        assert_close(&model.look_ahead(&filter, 3).unwrap(), &ahead, 1e-10);
     }
 }
 
