@@ -130,8 +130,31 @@ def test_a_regression_on_inputs_is_least_squares_in_one_state():
     model = mk.HMM.fit(data, inputs=["price", "ads"], states=1)
     truth = np.linalg.lstsq(np.c_[np.ones(200), data.price - 1e6, data.ads], data.sales)[0]
     assert_allclose(model.emissions[0].coefficients[0], truth[1:], rtol=1e-8)
-    with pytest.warns(mk.ModelWarning, match="lacks the inputs"):
-        assert np.isnan(model.predict()["sales"][0])
+    with pytest.warns(mk.ModelWarning, match="From step 1 on.*as in the last row"):
+        ahead = model.predict(steps=2)
+    assert_allclose(ahead["sales"], truth @ [1, data.price[199] - 1e6, data.ads[199]], atol=1e-6)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("lags", [0, 1])
+def test_rows_of_inputs_alone_are_the_future_to_predict(lags, tmp_path):
+    rng = np.random.default_rng(4)
+    data = pd.DataFrame({"id": np.repeat([0, 1], 150), "price": rng.normal(size=300)})
+    data["sales"] = np.where(data.index % 60 < 30, 3, -2) * data.price + rng.normal(size=300)
+    data.loc[data.index % 150 >= 147, "sales"] = np.nan
+    mk.HMM.fit(data, inputs="price", lags=lags, states=2).save(tmp_path / "m.json")
+    model = mk.load(tmp_path / "m.json")
+    ahead, line = model.predict(data, steps=3), model.emissions[0]
+    assert_allclose(model.predict(steps=3)["sales"], ahead["sales"])
+    assert_allclose(ahead.probabilities, model.filter(data).probabilities[data.sales.isna()])
+    rows = np.flatnonzero(data.sales.isna())
+    predictors = np.c_[data.sales[rows - 1], data.price[rows]][:, 1 - lags :]
+    means = line.intercepts.ravel() + predictors @ line.coefficients.T
+    shares = stats.norm.cdf(ahead["sales_high_95"][:, None], means, line.variances.ravel() ** 0.5)
+    exact = np.isfinite(means[:, 0])
+    assert_allclose((ahead.probabilities * means).sum(axis=1)[exact], ahead["sales"][exact])
+    assert_allclose((ahead.probabilities * shares).sum(axis=1)[exact], 0.975)
+    assert (ahead["sales_low_95"] < ahead["sales"]).all()
 
 
 def test_labelled_rows_name_and_pin_the_states():

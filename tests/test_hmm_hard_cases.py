@@ -51,6 +51,22 @@ def test_later_rows_do_not_change_earlier_filtered_ones():
         assert_array_equal(TRUTH.filter(data[:rows]).probabilities, whole[:rows])
 
 
+def test_a_later_gap_changes_no_bit_of_earlier_filtered_rows():
+    rng = np.random.default_rng(0)
+    emission = mk.Gaussian(rng.normal(size=(3, 4)), rng.uniform(1, 2, (3, 4)))
+    model = mk.HMM(start=[1, 0, 0], transitions=MOVES, emissions=emission)
+    data = np.r_[rng.normal(size=(50, 4)), [[np.nan, 0, 0, 0]] * 20]
+    assert_array_equal(model.filter(data).probabilities[:50], model.filter(data[:50]).probabilities)
+
+
+def test_a_long_labelled_sequence_has_standard_errors():
+    """They are measured on stretches, which need not begin in the state that the whole does."""
+    drawn = TRUTH.simulate(210_000, seed=4)
+    states = drawn["state"].astype(int)
+    errors = mk.HMM.fit(drawn["x0"], state=states).table("parameters")["std_error"]
+    assert_allclose(errors[:3], np.sqrt([1, 0.5, 2] / np.bincount(states)), rtol=0.03)
+
+
 def test_the_same_bytes_on_any_number_of_threads(command):
     TRUTH.simulate(60_000, seed=3).write(command.folder / "rows.parquet")
     fit = ["fit", "hmm", "rows.parquet", "--columns", "x0", "--states", 3, "-o", "-"]

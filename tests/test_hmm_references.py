@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hmmlearn import hmm
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 LENGTHS = [300, 1, 5000, 40]
 NO_PRIORS = {"covars_prior": 0, "covars_weight": 0, "min_covar": 0}
@@ -63,8 +64,61 @@ def test_ten_steps_agree_with_hmmlearn(form):
     init = mk.HMM.from_hmmlearn(theirs)
     with pytest.warns(mk.ModelWarning, match="10 iterations"):
         ours = mk.HMM.fit(data, lengths=lengths, init=init, max_iterations=10, tolerance=0)
-    expected = mk.HMM.from_hmmlearn(theirs.fit(data, lengths)).table("parameters")["estimate"]
+    assert_same_parameters(ours, theirs.fit(data, lengths))
+
+
+def mixture_steps(form, steps, **options):
+    """Data, a random hmmlearn mixture, and our model after `steps` steps from that."""
+    data, _ = peer(form, np.random.default_rng(2)).sample(400)
+    theirs = peer(form, np.random.default_rng(3))
+    options |= {"init": mk.HMM.from_hmmlearn(theirs), "max_iterations": steps, "tolerance": 0}
+    with pytest.warns(mk.ModelWarning, match="did not converge"):
+        return data, theirs, mk.HMM.fit(data, **options)
+
+
+def assert_same_parameters(ours, theirs):
+    expected = mk.HMM.from_hmmlearn(theirs).table("parameters")["estimate"]
     assert_allclose(ours.table("parameters")["estimate"], expected, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("form", ["mixture full", "mixture diag"])
+@pytest.mark.parametrize(("fixed", "learnt"), [("means", "stcw"), ("variances", "stmw")])
+def test_ten_steps_of_a_mixture_agree_with_hmmlearn_where_it_is_exact(form, fixed, learnt):
+    """Its GMMHMM takes deviations from the old means: the textbook's step only if those stay."""
+    data, theirs, ours = mixture_steps(form, 10, fixed=fixed)
+    assert_same_parameters(ours, theirs.set_params(params=learnt).fit(data))
+
+
+def test_hmmlearns_mixture_step_is_wider_by_the_move_of_the_means():
+    data, theirs, ours = mixture_steps("mixture diag", 1)
+    before = theirs.means_.copy()
+    theirs.set_params(n_iter=1).fit(data)
+    theirs.covars_ -= (theirs.means_ - before) ** 2
+    assert_same_parameters(ours, theirs)
+
+
+def test_ten_steps_of_a_mixture_agree_with_the_textbook():
+    data, model, ours = mixture_steps("mixture full", 10)
+    for _ in range(10):
+        parts = np.empty((len(data), 3, 2))
+        for at in np.ndindex(3, 2):
+            law = stats.multivariate_normal(model.means_[at], model.covars_[at])
+            parts[:, *at] = model.weights_[at] * law.pdf(data)
+        likelihoods, moves = parts.sum(axis=2), model.transmat_
+        forward, backward = model.startprob_ * likelihoods, np.ones_like(likelihoods)
+        for row in range(1, len(data)):
+            forward[row] = forward[row - 1] @ moves * likelihoods[row] / forward[row - 1].sum()
+            backward[-row - 1] = moves @ (likelihoods[-row] * backward[-row]) / backward[-row].sum()
+        states = forward * backward / (forward * backward).sum(axis=1, keepdims=True)
+        pairs = forward[:-1, :, None] * moves * (likelihoods * backward)[1:, None]
+        counts = (pairs / pairs.sum(axis=(1, 2), keepdims=True)).sum(axis=0)
+        shares = parts * (states / likelihoods)[..., None]
+        model.startprob_, model.transmat_ = states[0], counts / counts.sum(axis=1, keepdims=True)
+        model.weights_ = shares.sum(axis=0) / states.sum(axis=0)[:, None]
+        for at in np.ndindex(3, 2):
+            model.means_[at] = np.average(data, axis=0, weights=shares[:, *at])
+            model.covars_[at] = np.cov(data.T, aweights=shares[:, *at], ddof=0)
+    assert_same_parameters(ours, model)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,12 +1,8 @@
 //! What follows the last row of a sequence.
 
 use super::emission::Law;
-use super::simulate::Walker;
-use super::{Emission, Hmm, Regression};
-use crate::{Result, job, random};
-
-/// Simulated futures behind the intervals of a regression on its own past.
-const PATHS: usize = 20_000;
+use super::{Emission, Hmm};
+use crate::{Result, job};
 
 /// A number's distribution at each step ahead.
 #[derive(Debug, Clone, PartialEq)]
@@ -32,7 +28,8 @@ impl Hmm {
     }
 
     /// The distribution of one of an emission's cells at each step of `forecast`. `recent` is the
-    /// emission's cells in the sequence's last row.
+    /// emission's cells in the sequence's last row. `planned` is a regression's inputs in the rows
+    /// that follow; where it ends, the latest inputs stay as they are.
     ///
     /// `None` for a symbol, and for a regression whose predictors are not known.
     pub fn outlook(
@@ -40,31 +37,18 @@ impl Hmm {
         emission: usize,
         cell: usize,
         forecast: &[f64],
-        recent: &[f64],
+        (recent, planned): (&[f64], &[f64]),
         quantiles: &[f64],
     ) -> Result<Option<Outlook>> {
         let emission = &self.parameters().emissions[emission];
         if let Emission::Regression(regression) = emission {
-            let known = regression.lags + 1 == recent.len()
-                && recent[..regression.lags]
-                    .iter()
-                    .all(|value| !value.is_nan());
-            return known
-                .then(|| self.extrapolate(emission, regression, forecast, recent, quantiles))
-                .transpose();
+            return self.extrapolate(regression, forecast, recent, planned, quantiles);
         }
         let laws = (0..self.states()).map(|state| emission.family().law(state, cell));
         let Some(laws) = laws.collect::<Option<Vec<_>>>() else {
             return Ok(None);
         };
         let steps = forecast.chunks(self.states());
-        let mean = |weights: &[f64]| {
-            weights
-                .iter()
-                .zip(&laws)
-                .map(|(weight, law)| weight * law.centre)
-                .sum()
-        };
         let follow = |share: &f64| {
             let mut last: (&[f64], f64) = (&[], 0.0);
             let at = |weights| {
@@ -78,7 +62,7 @@ impl Hmm {
             steps.clone().map(at).collect()
         };
         Ok(Some(Outlook {
-            means: steps.clone().map(mean).collect(),
+            means: steps.clone().map(|weights| mean(&laws, weights)).collect(),
             quantiles: quantiles.iter().map(follow).collect::<Result<_>>()?,
         }))
     }
@@ -118,73 +102,17 @@ impl Hmm {
             })
             .collect()
     }
+}
 
-    /// The exact means of a regression on its own past, and quantiles from simulated futures.
-    fn extrapolate(
-        &self,
-        emission: &Emission,
-        regression: &Regression,
-        forecast: &[f64],
-        recent: &[f64],
-        quantiles: &[f64],
-    ) -> Result<Outlook> {
-        let (walker, sampler) = (Walker::new(self), emission.family().sampler()?);
-        let (mut rng, first) = (
-            random::stream(0, 0),
-            &forecast[..self.states().min(forecast.len())],
-        );
-        let mut outlook = Outlook {
-            means: Vec::new(),
-            quantiles: vec![Vec::new(); quantiles.len()],
-        };
-        let (totals, mut states) = (random::cumulative(first), vec![None; PATHS]);
-        let mut futures = recent.repeat(PATHS);
-        // For each lag, its expectation joint with each state.
-        let joint = |value: &f64| {
-            first
-                .iter()
-                .map(|probability| probability * value)
-                .collect()
-        };
-        let mut lags: Vec<Vec<f64>> = recent[..regression.lags].iter().map(joint).collect();
-        for probabilities in forecast.chunks(self.states()) {
-            job::checkpoint()?;
-            let expected = |(state, probability): (usize, &f64)| {
-                let terms = regression.coefficients[state].iter().zip(&lags);
-                probability * regression.intercepts[state][0]
-                    + terms.map(|(weight, lag)| weight * lag[state]).sum::<f64>()
-            };
-            lags.insert(0, probabilities.iter().enumerate().map(expected).collect());
-            outlook.means.push(lags[0].iter().sum());
-            lags = lags[..regression.lags]
-                .iter()
-                .map(|lag| self.parameters().transitions.step(lag))
-                .collect();
-
-            let advance = |(state, cells): (&mut Option<usize>, &mut [f64])| {
-                let next = match *state {
-                    Some(state) => walker.next(state, &mut rng),
-                    None => random::pick(&totals, &mut rng),
-                };
-                sampler(*state.insert(next), &mut rng, cells);
-                cells[0]
-            };
-            let mut values: Vec<_> = states
-                .iter_mut()
-                .zip(futures.chunks_mut(recent.len()))
-                .map(advance)
-                .collect();
-            for (found, share) in outlook.quantiles.iter_mut().zip(quantiles) {
-                let rank = ((share * PATHS as f64) as usize).min(PATHS - 1);
-                found.push(*values.select_nth_unstable_by(rank, f64::total_cmp).1);
-            }
-        }
-        Ok(outlook)
-    }
+/// The mean of a mixture.
+pub(super) fn mean(laws: &[Law], weights: &[f64]) -> f64 {
+    (weights.iter().zip(laws))
+        .map(|(weight, law)| weight * law.centre)
+        .sum()
 }
 
 /// The least value below which a mixture has `share` of its weight, by bisection.
-fn quantile(laws: &[Law], weights: &[f64], share: f64) -> f64 {
+pub(super) fn quantile(laws: &[Law], weights: &[f64], share: f64) -> f64 {
     let parts = || {
         weights
             .iter()

@@ -7,6 +7,7 @@
 mod answers;
 mod emission;
 mod engine;
+mod extrapolate;
 mod filter;
 mod fit;
 mod forecast;
@@ -19,8 +20,8 @@ mod transitions;
 
 pub use answers::{Beliefs, Path};
 pub use emission::{
-    ByState, Categorical, Covariance, Emission, Gaussian, GaussianMixture, Matrices, Poisson,
-    Regression, Shape, StudentT,
+    ByState, Categorical, Covariance, Emission, FamilyName, Gaussian, GaussianMixture, Matrices,
+    Poisson, Regression, Shape, StudentT,
 };
 pub use engine::Scratch;
 pub use filter::Filter;

@@ -46,6 +46,8 @@ impl Hmm {
         let backtest = options
             .backtest
             .map(|stretches| backtest::walk(&task, rows, &fit.model, stretches, options));
+        let remembered = fit.last_beliefs.len() <= MOST_REMEMBERED;
+        let planned = Ends::before_plans(&fit.model, &task.layout, &task.series, rows)?;
         let record = Record {
             quality: chosen
                 .map(|candidate| candidate.quality)
@@ -57,13 +59,15 @@ impl Hmm {
                 .collect(),
             advice: findings::advice(&task, &fit, &selection, options),
             std_errors: standard_errors(&fit, rows, &task.origin)?,
-            ends: (fit.last_beliefs.len() <= MOST_REMEMBERED).then(|| {
-                Ends::new(
-                    &task.layout,
-                    task.series.ids.clone(),
-                    fit.last_beliefs,
-                    rows.sequences,
-                )
+            ends: remembered.then(|| {
+                planned.unwrap_or_else(|| {
+                    Ends::new(
+                        &task.layout,
+                        task.series.ids.clone(),
+                        fit.last_beliefs,
+                        rows.sequences,
+                    )
+                })
             }),
             backtest: backtest.transpose()?,
             rows: fit.occupancy,

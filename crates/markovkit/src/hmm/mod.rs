@@ -15,6 +15,7 @@ mod backtest;
 mod file;
 mod findings;
 mod fit;
+mod form;
 mod layout;
 mod names;
 mod options;

@@ -1,25 +1,11 @@
 //! What parameters are called, in tables and in `--fixed`.
 
-use markovkit_core::hmm::{Emission, Estimate, Hold};
+use markovkit_core::hmm::{Estimate, Hold};
 use markovkit_io::names::quoted;
 
 use super::Hmm;
-use super::options::Family;
 use crate::options::unknown;
 use crate::{Error, Result};
-
-impl Family {
-    pub(super) fn of(emission: &Emission) -> Self {
-        match emission {
-            Emission::Categorical(_) => Self::Categorical,
-            Emission::Gaussian(_) => Self::Gaussian,
-            Emission::GaussianMixture(_) => Self::GaussianMixture,
-            Emission::Poisson(_) => Self::Poisson,
-            Emission::StudentT(_) => Self::StudentT,
-            Emission::Regression(_) => Self::Regression,
-        }
-    }
-}
 
 fn singular(name: &str) -> &str {
     match name {

@@ -153,21 +153,6 @@ pub enum Covariance {
     Tied,
 }
 
-/// The families that `emission` names.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Family {
-    Categorical,
-    #[serde(alias = "normal")]
-    Gaussian,
-    #[serde(alias = "mixture", alias = "gaussian_mixture")]
-    GaussianMixture,
-    Poisson,
-    #[serde(alias = "t", alias = "student_t")]
-    StudentT,
-    Regression,
-}
-
 /// A model to learn on from.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(from = "PathBuf")]

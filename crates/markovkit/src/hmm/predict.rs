@@ -1,8 +1,10 @@
 //! The states and the measurements that follow each sequence.
 
+use std::slice::ChunksExact;
+
 use markovkit_core::hmm::Emission;
 use markovkit_core::parallel;
-use markovkit_io::names::quoted;
+use markovkit_io::names::{list, quoted};
 
 use super::Hmm;
 use super::layout::Unseen;
@@ -19,16 +21,16 @@ pub(super) fn predict(
         (Some(data), _) => {
             let series = model.select(data)?.read()?;
             let cells = model.layout.arrange(&series)?;
-            let (beliefs, _) = model
-                .model
-                .last_beliefs(cells.sequences().into())
-                .map_err(|error| series.locate(error))?;
-            let ends = Ends::new(
-                &model.layout,
-                series.ids.clone(),
-                beliefs,
-                cells.sequences(),
-            );
+            let rows = cells.sequences();
+            let ends = match Ends::before_plans(&model.model, &model.layout, &series, rows.into())?
+            {
+                Some(ends) => ends,
+                None => {
+                    let (beliefs, _) = (model.model.last_beliefs(rows.into()))
+                        .map_err(|error| series.locate(error))?;
+                    Ends::new(&model.layout, series.ids.clone(), beliefs, rows)
+                }
+            };
             Ok(follow(model, Some(&ends), options)?
                 .account(&series.intake)
                 .warn(Unseen::of(&series).warning()))
@@ -86,7 +88,31 @@ fn follow(model: &Hmm, ends: Option<&Ends>, options: &PredictOptions) -> Result<
     );
     Ok(keys
         .beside(model.with_probabilities(table, forecast))
-        .beside(measurements))
+        .beside(measurements)
+        .warn(ends.and_then(|ends| unplanned(model, ends, steps))))
+}
+
+/// A sequence's planned rows, each with all the model's inputs.
+fn plans<'a>(model: &Hmm, ends: Option<&'a Ends>, sequence: usize) -> ChunksExact<'a, f64> {
+    let planned = ends.and_then(|ends| ends.planned.get(sequence));
+    planned
+        .map_or(&[][..], Vec::as_slice)
+        .chunks_exact(model.layout.inputs.len().max(1))
+}
+
+/// The warning for steps whose inputs the data does not give.
+fn unplanned(model: &Hmm, ends: &Ends, steps: usize) -> Option<String> {
+    let sequences = 0..ends.probabilities.len() / model.states().len();
+    let known = sequences
+        .map(|sequence| plans(model, Some(ends), sequence).len())
+        .min()?;
+    (known < steps && !model.layout.inputs.is_empty()).then(|| {
+        format!(
+            "From step {} on, the forecast keeps {} as in the last row. To give later values, end the data with rows that hold them and no measurement.",
+            known + 1,
+            list(&model.layout.inputs)
+        )
+    })
 }
 
 fn symbol_chances(
@@ -143,9 +169,13 @@ fn intervals(
                 .clone()
                 .map(|cell| last(cell).unwrap_or(f64::NAN))
                 .collect();
+            let inputs = &model.layout.groups[emission].inputs;
+            let planned =
+                plans(model, ends, sequence).flat_map(|row| inputs.iter().map(|input| row[*input]));
+            let planned: Vec<_> = planned.collect();
             model
                 .model
-                .outlook(emission, cell, forecast, &recent, &quantiles)
+                .outlook(emission, cell, forecast, (&recent, &planned), &quantiles)
         })?;
         let unknown = vec![f64::NAN; options.steps];
         let gather = |quantile: Option<usize>| -> Vec<f64> {

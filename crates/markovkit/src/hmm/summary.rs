@@ -103,17 +103,7 @@ fn describe(model: &Hmm, group: &Group, emission: &Emission) -> String {
         .iter()
         .map(|column| &model.layout.columns[*column])
         .collect();
-    let family = match emission {
-        Emission::Categorical(_) => "categorical".into(),
-        Emission::Gaussian(_) => "Gaussian".into(),
-        Emission::GaussianMixture(mixture) => format!(
-            "a mixture of {}",
-            plural(mixture.components.len() as u64, "Gaussian")
-        ),
-        Emission::Poisson(_) => "Poisson".into(),
-        Emission::StudentT(_) => "Student-t".into(),
-        Emission::Regression(_) => "a regression".into(),
-    };
+    let family = emission.describe();
     format!(
         "{} {} {family}",
         list(&columns),

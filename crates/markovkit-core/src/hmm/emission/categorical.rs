@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::values::NO_WEIGHT;
-use super::{Block, ByState, Domain, Family, Kernel, Rules, Sampler, Sums};
+use super::{Block, ByState, Domain, Family, Kernel, Rules, Sampler, Shape, Sums};
 use crate::hmm::engine::floored;
+use crate::hmm::fit::Spread;
 use crate::hmm::lanes::{Quad, load, take_logs, unrolled};
 use crate::simd::vectorised;
 use crate::{Result, Rows, random};
@@ -22,15 +23,18 @@ pub struct Categorical {
     pub probabilities: ByState,
 }
 
-impl Categorical {
-    pub(super) fn blank(symbols: usize) -> Self {
+impl Family for Categorical {
+    fn blank(shape: &Shape, _: &[Spread]) -> Self {
+        let symbols = shape.symbols;
         Self {
             probabilities: ByState::single(vec![1.0 / symbols as f64; symbols]),
         }
     }
-}
 
-impl Family for Categorical {
+    fn describe(&self) -> String {
+        "categorical".into()
+    }
+
     fn cells(&self) -> usize {
         1
     }

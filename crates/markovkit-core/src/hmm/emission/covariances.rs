@@ -1,8 +1,8 @@
 //! Learning covariance matrices.
 
 use super::correlated::triangle;
-use super::gaussian::learn_spreads;
 use super::values::NO_WEIGHT;
+use super::variances::learn_spreads;
 use super::{ByState, Matrices, Rules, Sums};
 use crate::linalg;
 

@@ -3,23 +3,22 @@
 use std::f64::consts::{SQRT_2, TAU};
 use std::sync::Arc;
 
-use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
+use fearless_simd::{f64x4, prelude::*};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::cells::Cells;
+use super::cells::Density;
 use super::values::NO_WEIGHT;
+use super::variances::learn_variances;
 use super::{
-    Block, ByState, Domain, Family, Kernel, Law, Matrices, Rules, Sampler, Sums, correlated,
+    Block, ByState, Domain, Family, Kernel, Law, Matrices, Rules, Sampler, Shape, Sums, correlated,
     covariances,
 };
 use crate::hmm::fit::Spread;
 use crate::hmm::lanes::{Quad, load, splat};
-use crate::simd::vectorised;
-use crate::{Error, Result, Rows, linalg};
+use crate::{Error, Result, linalg};
 
 /// How the columns of a Gaussian vary together.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,22 +49,6 @@ pub struct Gaussian {
 }
 
 impl Gaussian {
-    pub(super) fn blank(spreads: &[Spread], covariance: Covariance) -> Self {
-        let columns = spreads.len();
-        let independent = columns == 1 || covariance == Covariance::Diagonal;
-        let entry = |cell: usize| {
-            spreads[cell / columns].variance * f64::from(cell.is_multiple_of(columns + 1))
-        };
-        Self {
-            means: ByState::single(spreads.iter().map(|spread| spread.centre)),
-            variances: independent
-                .then(|| ByState::single(spreads.iter().map(|spread| spread.variance))),
-            covariances: (!independent)
-                .then(|| Matrices(vec![(0..columns * columns).map(entry).collect()])),
-            tied: covariance == Covariance::Tied,
-        }
-    }
-
     /// Each state's standard deviation in each column.
     fn deviations(&self) -> Vec<Vec<f64>> {
         let diagonal = |matrix: &Vec<f64>| {
@@ -103,60 +86,28 @@ impl Gaussian {
     }
 }
 
-/// Each state's mean squares, from its weight and summed squares, pooled if `tied`.
-/// `None` where it keeps the spread it has.
-pub(super) fn learn_spreads(
-    squares: Vec<(f64, Vec<f64>)>,
-    tied: bool,
-    held: impl Fn(usize) -> bool,
-) -> Vec<Option<Vec<f64>>> {
-    let mean = |(weight, squares): &(f64, Vec<f64>)| {
-        (*weight > NO_WEIGHT).then(|| squares.iter().map(|square| square / weight).collect())
-    };
-    let states = squares.len();
-    if !tied {
-        return (0..states)
-            .map(|state| mean(&squares[state]).filter(|_| !held(state)))
-            .collect();
-    }
-    let pooled = squares
-        .into_iter()
-        .reduce(|(total, mut sums), (weight, squares)| {
-            sums.iter_mut()
-                .zip(squares)
-                .for_each(|(sum, square)| *sum += square);
-            (total + weight, sums)
-        });
-    vec![
-        pooled
-            .as_ref()
-            .and_then(mean)
-            .filter(|_| !(0..states).any(held));
-        states
-    ]
-}
-
-/// Learns one column of `variances` from each state's weight and summed squares, and returns the
-/// states that are at the floor.
-pub(super) fn learn_variances(
-    variances: &mut ByState,
-    column: usize,
-    squares: Vec<(f64, Vec<f64>)>,
-    tied: bool,
-    rules: &Rules,
-) -> Vec<usize> {
-    let (floor, mut floored) = (rules.spreads[column].floor, Vec::new());
-    let learnt = learn_spreads(squares, tied, |state| (rules.held)("variances", state));
-    for (state, learnt) in learnt.iter().enumerate() {
-        if let Some(learnt) = learnt {
-            floored.extend((learnt[0] < floor).then_some(state));
-            variances.0[state][column] = learnt[0].max(floor);
+impl Family for Gaussian {
+    fn blank(shape: &Shape, spreads: &[Spread]) -> Self {
+        let covariance = shape.covariance;
+        let columns = spreads.len();
+        let independent = columns == 1 || covariance == Covariance::Diagonal;
+        let entry = |cell: usize| {
+            spreads[cell / columns].variance * f64::from(cell.is_multiple_of(columns + 1))
+        };
+        Self {
+            means: ByState::single(spreads.iter().map(|spread| spread.centre)),
+            variances: independent
+                .then(|| ByState::single(spreads.iter().map(|spread| spread.variance))),
+            covariances: (!independent)
+                .then(|| Matrices(vec![(0..columns * columns).map(entry).collect()])),
+            tied: covariance == Covariance::Tied,
         }
     }
-    floored
-}
 
-impl Family for Gaussian {
+    fn describe(&self) -> String {
+        "Gaussian".into()
+    }
+
     fn cells(&self) -> usize {
         self.means.width()
     }
@@ -194,9 +145,8 @@ impl Family for Gaussian {
         if let Some(covariances) = &self.covariances {
             return correlated::kernel(first, &self.means, covariances);
         }
-        Ok(Arc::new(Independent(Cells::new(
-            first,
-            self.cells(),
+        Ok(Normal.kernel(
+            first..first + self.cells(),
             self.means.len(),
             |state, column| {
                 let variance = self.variance(state, column);
@@ -206,7 +156,7 @@ impl Family for Gaussian {
                     -0.5 / variance,
                 ]
             },
-        ))))
+        ))
     }
 
     fn update(&mut self, sums: Sums, rules: &Rules) -> Vec<usize> {
@@ -259,16 +209,10 @@ impl Family for Gaussian {
     }
 
     fn law(&self, state: usize, cell: usize) -> Option<Law> {
-        let (centre, width) = (self.means[state][cell], self.variance(state, cell).sqrt());
-        let cdf = move |value: f64| {
-            0.5 * statrs::function::erf::erfc((centre - value) / (width * SQRT_2))
-        };
-        Some(Law {
-            centre,
-            width,
-            whole: false,
-            cdf: Box::new(cdf),
-        })
+        Some(normal_law(
+            self.means[state][cell],
+            self.variance(state, cell),
+        ))
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {
@@ -295,60 +239,48 @@ impl Family for Gaussian {
     }
 }
 
+pub(super) fn normal_law(centre: f64, variance: f64) -> Law {
+    let width = variance.sqrt();
+    let cdf =
+        move |value: f64| 0.5 * statrs::function::erf::erfc((centre - value) / (width * SQRT_2));
+    Law {
+        centre,
+        width,
+        whole: false,
+        cdf: Box::new(cdf),
+    }
+}
+
 /// The weight, and the weighted deviations from the state's mean and their squares.
 fn moments(sums: Sums, state: usize, column: usize) -> [f64; 3] {
     std::array::from_fn(|slot| sums.get(3 * column + slot, state))
 }
 
-/// The log-density at the mean, the mean, and the factor of the squared deviation.
+/// Its constants are the log-density at the mean, the mean, and the factor of the squared deviation.
 #[derive(Debug)]
-struct Independent(Cells<3>);
+struct Normal;
 
-impl Kernel for Independent {
-    fn log_likelihoods(&self, rows: Rows, logs: &mut [Quad], add: bool) {
-        vectorised!(log_likelihoods(&self.0, rows, logs, add));
+impl Density<3, 3> for Normal {
+    #[inline(always)]
+    fn add_log<S: Simd>(
+        &self,
+        simd: S,
+        value: f64,
+        [_, mean, factor]: &[Quad; 3],
+        sum: f64x4<S>,
+    ) -> f64x4<S> {
+        let deviation = splat(simd, value) - load(simd, mean);
+        (deviation * load(simd, factor)).mul_add(deviation, sum)
     }
 
-    fn slots(&self) -> usize {
-        3 * self.0.columns
+    #[inline(always)]
+    fn terms<S: Simd>(
+        &self,
+        value: f64x4<S>,
+        weight: f64x4<S>,
+        [_, mean, _]: &[Quad; 3],
+    ) -> [f64x4<S>; 3] {
+        let deviation = value - load(value.simd, mean);
+        [weight, weight * deviation, weight * deviation * deviation]
     }
-
-    fn accumulate(&self, rows: Rows, weights: &[Quad], sums: &mut [Quad]) {
-        vectorised!(accumulate(&self.0, rows, weights, sums));
-    }
-}
-
-#[simd]
-fn log_likelihoods<S: Simd>(simd: S, cells: &Cells<3>, rows: Rows, logs: &mut [Quad], add: bool) {
-    cells.log_likelihoods(
-        simd,
-        rows,
-        logs,
-        add,
-        #[inline(always)]
-        |value, [_, mean, factor], sum| {
-            let deviation = splat(simd, value) - load(simd, mean);
-            (deviation * load(simd, factor)).mul_add(deviation, sum)
-        },
-    );
-}
-
-#[simd]
-fn accumulate<S: Simd>(simd: S, cells: &Cells<3>, rows: Rows, weights: &[Quad], sums: &mut [Quad]) {
-    cells.accumulate(
-        simd,
-        rows,
-        weights,
-        sums,
-        #[inline(always)]
-        |value, weight, [_, mean, _], [total, first, second]| {
-            let deviation = splat(simd, value) - load(simd, mean);
-            let weighted = weight * deviation;
-            (*total, *first, *second) = (
-                *total + weight,
-                *first + weighted,
-                weighted.mul_add(deviation, *second),
-            );
-        },
-    );
 }

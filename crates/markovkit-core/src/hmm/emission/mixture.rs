@@ -9,9 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::categorical::{learn_shares, shares_gradient};
-use super::{
-    Block, ByState, Covariance, Domain, Family, Gaussian, Kernel, Law, Rules, Sampler, Sums,
-};
+use super::{Block, ByState, Domain, Family, Gaussian, Kernel, Law, Rules, Sampler, Shape, Sums};
 use crate::hmm::fit::Spread;
 use crate::hmm::lanes::{Quad, load, pack, splat};
 use crate::simd::vectorised;
@@ -29,13 +27,6 @@ pub struct GaussianMixture {
 }
 
 impl GaussianMixture {
-    pub(super) fn blank(spreads: &[Spread], covariance: Covariance, components: usize) -> Self {
-        Self {
-            weights: ByState::single(vec![1.0 / components as f64; components]),
-            components: vec![Gaussian::blank(spreads, covariance); components],
-        }
-    }
-
     /// Each component's own sums, which follow those of the weights.
     fn split<'a>(&self, sums: Sums<'a>) -> Vec<Sums<'a>> {
         let mut next = self.components.len();
@@ -48,6 +39,21 @@ impl GaussianMixture {
 }
 
 impl Family for GaussianMixture {
+    fn blank(shape: &Shape, spreads: &[Spread]) -> Self {
+        let components = shape.components;
+        Self {
+            weights: ByState::single(vec![1.0 / components as f64; components]),
+            components: vec![Gaussian::blank(shape, spreads); components],
+        }
+    }
+
+    fn describe(&self) -> String {
+        match self.components.len() {
+            1 => "a mixture of 1 Gaussian".into(),
+            count => format!("a mixture of {count} Gaussians"),
+        }
+    }
+
     fn cells(&self) -> usize {
         self.components.first().map_or(0, Gaussian::cells)
     }

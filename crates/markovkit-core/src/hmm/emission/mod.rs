@@ -1,15 +1,17 @@
-//! What a state shows of itself. A family is one file, and a line in each list below.
+//! What a state shows of itself. A family is one file, and an entry in the list of `families!`.
 
 mod categorical;
 mod cells;
 mod correlated;
 mod covariances;
 mod gaussian;
+mod lines;
 mod mixture;
 mod poisson;
 mod regression;
 mod student;
 mod values;
+mod variances;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -17,12 +19,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use categorical::Categorical;
-pub use gaussian::{Covariance, Gaussian};
-pub use mixture::GaussianMixture;
-pub use poisson::Poisson;
-pub use regression::Regression;
-pub use student::StudentT;
+pub use gaussian::Covariance;
 pub(super) use values::{Block, Domain, Sums};
 pub use values::{ByState, Matrices};
 
@@ -31,94 +28,88 @@ use super::lanes::Quad;
 use crate::random::Rng;
 use crate::{Result, Rows};
 
-/// The distribution of a group of neighbouring cells in each state.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "family", rename_all = "kebab-case")]
-pub enum Emission {
-    /// One of a list of symbols.
-    Categorical(Categorical),
-    /// Normally distributed numbers.
-    Gaussian(Gaussian),
-    /// Numbers from one of several normal distributions.
-    GaussianMixture(GaussianMixture),
-    /// Counts.
-    Poisson(Poisson),
-    /// Numbers with heavy tails.
-    StudentT(StudentT),
-    /// A number that is normal around a linear function of others.
-    Regression(Regression),
-}
+/// Makes all that there is one of for each family. The words in brackets also name it in options.
+macro_rules! families {
+    ($($(#[$doc:meta])* $file:ident::$name:ident [$($alias:literal),*],)*) => {
+        $(pub use $file::$name;)*
 
-/// An emission whose parameters are yet to be learnt.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[expect(
-    missing_docs,
-    reason = "each variant gives the sizes of its namesake in `Emission`"
-)]
-pub enum Shape {
-    Categorical {
-        symbols: usize,
-    },
-    Gaussian {
-        columns: usize,
-        covariance: Covariance,
-    },
-    GaussianMixture {
-        columns: usize,
-        covariance: Covariance,
-        components: usize,
-    },
-    Poisson {
-        columns: usize,
-    },
-    StudentT {
-        columns: usize,
-    },
-    Regression {
-        lags: usize,
-        inputs: usize,
-        tied: bool,
-    },
-}
+        /// The distribution of a group of neighbouring cells in each state.
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(tag = "family", rename_all = "kebab-case")]
+        pub enum Emission {
+            $($(#[$doc])* $name($name),)*
+        }
 
-impl Shape {
-    /// A one-state emission that covers the data, whose cells come first in `spreads`.
-    pub(super) fn blank(self, spreads: &[Spread]) -> Emission {
-        match self {
-            Self::Categorical { symbols } => Emission::Categorical(Categorical::blank(symbols)),
-            Self::Gaussian {
-                columns,
-                covariance,
-            } => Emission::Gaussian(Gaussian::blank(&spreads[..columns], covariance)),
-            Self::GaussianMixture {
-                columns,
-                covariance,
-                components,
-            } => Emission::GaussianMixture(GaussianMixture::blank(
-                &spreads[..columns],
-                covariance,
-                components,
-            )),
-            Self::Poisson { columns } => Emission::Poisson(Poisson::blank(&spreads[..columns])),
-            Self::StudentT { columns } => Emission::StudentT(StudentT::blank(&spreads[..columns])),
-            Self::Regression { lags, inputs, tied } => {
-                Emission::Regression(Regression::blank(&spreads[..=lags + inputs], lags, tied))
+        /// A family of emissions, as options name it.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+        #[serde(rename_all = "kebab-case")]
+        pub enum FamilyName {
+            $($(#[$doc])* $(#[serde(alias = $alias)])* $name,)*
+        }
+
+        impl Shape {
+            /// A one-state emission that covers the data, whose cells come first in `spreads`.
+            pub(super) fn blank(&self, spreads: &[Spread]) -> Emission {
+                let spreads = &spreads[..self.cells];
+                match self.family {
+                    $(FamilyName::$name => Emission::$name($name::blank(self, spreads)),)*
+                }
             }
         }
-    }
-}
 
-macro_rules! each_family {
-    ($emission:expr) => {
-        match $emission {
-            Emission::Categorical(family) => family,
-            Emission::Gaussian(family) => family,
-            Emission::GaussianMixture(family) => family,
-            Emission::Poisson(family) => family,
-            Emission::StudentT(family) => family,
-            Emission::Regression(family) => family,
+        impl Emission {
+            /// The family that it belongs to.
+            pub fn name(&self) -> FamilyName {
+                match self {
+                    $(Self::$name(_) => FamilyName::$name,)*
+                }
+            }
+
+            pub(super) fn family(&self) -> &dyn Family {
+                match self {
+                    $(Self::$name(family) => family,)*
+                }
+            }
+
+            pub(super) fn family_mut(&mut self) -> &mut dyn Family {
+                match self {
+                    $(Self::$name(family) => family,)*
+                }
+            }
         }
     };
+}
+
+families! {
+    /// One of a list of symbols.
+    categorical::Categorical [],
+    /// Normally distributed numbers.
+    gaussian::Gaussian ["normal"],
+    /// Numbers from one of several normal distributions.
+    mixture::GaussianMixture ["mixture", "gaussian_mixture"],
+    /// Counts.
+    poisson::Poisson [],
+    /// Numbers with heavy tails.
+    student::StudentT ["t", "student_t"],
+    /// A number that is normal around a linear function of others.
+    regression::Regression [],
+}
+
+/// An emission whose parameters are yet to be learnt. Each family heeds the fields that concern it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Shape {
+    /// Its family.
+    pub family: FamilyName,
+    /// The cells of a row that it reads, a regression's predictors included.
+    pub cells: usize,
+    /// Number of symbols.
+    pub symbols: usize,
+    /// How normal numbers vary together.
+    pub covariance: Covariance,
+    /// Number of parts in a mixture.
+    pub components: usize,
+    /// How many of a regression's predictors are earlier values of its response.
+    pub lags: usize,
 }
 
 impl Emission {
@@ -127,12 +118,9 @@ impl Emission {
         self.family().cells()
     }
 
-    pub(super) fn family(&self) -> &dyn Family {
-        each_family!(self)
-    }
-
-    pub(super) fn family_mut(&mut self) -> &mut dyn Family {
-        each_family!(self)
+    /// What completes "the column is", such as "Poisson".
+    pub fn describe(&self) -> String {
+        self.family().describe()
     }
 }
 
@@ -157,6 +145,13 @@ pub(super) struct Law {
 
 /// The parameters of a family, and what is done with them one state at a time.
 pub(super) trait Family {
+    /// One state that covers cells with these `spreads`.
+    fn blank(shape: &Shape, spreads: &[Spread]) -> Self
+    where
+        Self: Sized;
+
+    fn describe(&self) -> String;
+
     fn cells(&self) -> usize;
 
     /// Every parameter. Must not panic on parameters of the wrong shape.

@@ -2,20 +2,19 @@
 
 use std::sync::{Arc, LazyLock};
 
-use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
+use fearless_simd::{f64x4, prelude::*};
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use statrs::function::factorial::ln_factorial;
 use statrs::function::gamma::{checked_gamma_ur, ln_gamma};
 
-use super::cells::Cells;
+use super::cells::Density;
 use super::values::NO_WEIGHT;
-use super::{Block, ByState, Domain, Family, Kernel, Law, Rules, Sampler, Sums};
+use super::{Block, ByState, Domain, Family, Kernel, Law, Rules, Sampler, Shape, Sums};
+use crate::Result;
 use crate::hmm::fit::Spread;
-use crate::hmm::lanes::{Quad, load};
-use crate::simd::vectorised;
-use crate::{Result, Rows};
+use crate::hmm::lanes::{Quad, load, splat};
 
 /// Independent counts, one in each cell.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,15 +24,17 @@ pub struct Poisson {
     pub rates: ByState,
 }
 
-impl Poisson {
-    pub(super) fn blank(spreads: &[Spread]) -> Self {
+impl Family for Poisson {
+    fn blank(_: &Shape, spreads: &[Spread]) -> Self {
         Self {
             rates: ByState::single(spreads.iter().map(|spread| spread.centre.max(0.5))),
         }
     }
-}
 
-impl Family for Poisson {
+    fn describe(&self) -> String {
+        "Poisson".into()
+    }
+
     fn cells(&self) -> usize {
         self.rates.width()
     }
@@ -48,15 +49,18 @@ impl Family for Poisson {
     }
 
     fn kernel(&self, first: usize) -> Result<Arc<dyn Kernel>> {
-        Ok(Arc::new(Counts(Cells::new(
-            first,
-            self.cells(),
+        static SMALL: LazyLock<Vec<f64>> = LazyLock::new(|| (0..1024).map(ln_factorial).collect());
+        let counts = Counts {
+            log_factorials: &SMALL,
+        };
+        Ok(counts.kernel(
+            first..first + self.cells(),
             self.rates.len(),
             |state, column| {
                 let rate = self.rates[state][column];
                 [-rate, rate.ln()]
             },
-        ))))
+        ))
     }
 
     fn update(&mut self, sums: Sums, rules: &Rules) -> Vec<usize> {
@@ -114,66 +118,33 @@ impl Family for Poisson {
     }
 }
 
-/// Minus the rate, and its logarithm.
+/// Its constants are minus the rate, and the rate's logarithm.
 #[derive(Debug)]
-struct Counts(Cells<2>);
-
-impl Kernel for Counts {
-    fn log_likelihoods(&self, rows: Rows, logs: &mut [Quad], add: bool) {
-        static SMALL: LazyLock<Vec<f64>> = LazyLock::new(|| {
-            (0..1024)
-                .map(statrs::function::factorial::ln_factorial)
-                .collect()
-        });
-        vectorised!(log_likelihoods(&self.0, &SMALL, rows, logs, add));
-    }
-
-    fn slots(&self) -> usize {
-        2 * self.0.columns
-    }
-
-    fn accumulate(&self, rows: Rows, weights: &[Quad], sums: &mut [Quad]) {
-        vectorised!(accumulate(&self.0, rows, weights, sums));
-    }
+struct Counts {
+    /// Those of small counts.
+    log_factorials: &'static [f64],
 }
 
-#[simd]
-fn log_likelihoods<S: Simd>(
-    simd: S,
-    cells: &Cells<2>,
-    log_factorials: &[f64],
-    rows: Rows,
-    logs: &mut [Quad],
-    add: bool,
-) {
-    cells.log_likelihoods(
-        simd,
-        rows,
-        logs,
-        add,
-        #[inline(always)]
-        |count, [_, log_rate], sum| {
-            let log_factorial = log_factorials.get(count as u32 as usize).copied();
-            let rest = sum - log_factorial.unwrap_or_else(|| ln_gamma(count + 1.0));
-            // No events have no cost, also at a rate of zero.
-            let events = crate::hmm::lanes::splat(simd, count);
-            events
-                .simd_eq(0.0)
-                .select(rest, load(simd, log_rate).mul_add(events, rest))
-        },
-    );
-}
+impl Density<2, 2> for Counts {
+    #[inline(always)]
+    fn add_log<S: Simd>(
+        &self,
+        simd: S,
+        count: f64,
+        [_, log_rate]: &[Quad; 2],
+        sum: f64x4<S>,
+    ) -> f64x4<S> {
+        let log_factorial = self.log_factorials.get(count as u32 as usize).copied();
+        let rest = sum - log_factorial.unwrap_or_else(|| ln_gamma(count + 1.0));
+        // No events have no cost, also at a rate of zero.
+        let events = splat(simd, count);
+        events
+            .simd_eq(0.0)
+            .select(rest, load(simd, log_rate).mul_add(events, rest))
+    }
 
-#[simd]
-fn accumulate<S: Simd>(simd: S, cells: &Cells<2>, rows: Rows, weights: &[Quad], sums: &mut [Quad]) {
-    cells.accumulate(
-        simd,
-        rows,
-        weights,
-        sums,
-        #[inline(always)]
-        |count, weight, _, [total, events]| {
-            (*total, *events) = (*total + weight, weight.mul_add(count, *events));
-        },
-    );
+    #[inline(always)]
+    fn terms<S: Simd>(&self, count: f64x4<S>, weight: f64x4<S>, _: &[Quad; 2]) -> [f64x4<S>; 2] {
+        [weight, weight * count]
+    }
 }

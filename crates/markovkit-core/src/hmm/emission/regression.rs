@@ -1,23 +1,20 @@
 //! A number that is normal around a linear function of others: Markov switching.
 
-use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use fearless_simd::{f64x4, prelude::*};
-use fearless_simd_macros::simd;
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::cells::padding;
-use super::gaussian::learn_variances;
+use super::gaussian::normal_law;
 use super::values::NO_WEIGHT;
-use super::{Block, ByState, Domain, Family, Kernel, Rules, Sampler, Sums};
+use super::variances::learn_variances;
+use super::{
+    Block, ByState, Covariance, Domain, Family, Kernel, Law, Rules, Sampler, Shape, Sums, lines,
+};
 use crate::hmm::fit::Spread;
-use crate::hmm::lanes::{Quad, load, pack, splat};
 use crate::random::Rng;
-use crate::simd::vectorised;
-use crate::{Error, Result, Rows, linalg};
+use crate::{Error, Result, linalg};
 
 /// Its cells are the response, then the response's earlier values from the latest back, then the
 /// inputs. A row that lacks any of them counts as not measured.
@@ -59,23 +56,7 @@ impl Regression {
         }
     }
 
-    pub(super) fn blank(spreads: &[Spread], lags: usize, tied: bool) -> Self {
-        let (intercepts, variances) = (
-            ByState::single([spreads[0].centre]),
-            ByState::single([spreads[0].variance]),
-        );
-        Self {
-            tied,
-            ..Self::new(
-                lags,
-                intercepts,
-                ByState::single(vec![0.0; spreads.len() - 1]),
-                variances,
-            )
-        }
-    }
-
-    fn frame(&self, predictor: usize) -> (f64, f64) {
+    pub(super) fn frame(&self, predictor: usize) -> (f64, f64) {
         self.frames.get(predictor).copied().unwrap_or((0.0, 1.0))
     }
 
@@ -155,9 +136,34 @@ impl Regression {
                 .sum::<f64>()
     }
 
+    /// The regression on the lags alone that this one is at the given `inputs`.
+    pub(in crate::hmm) fn given(&self, inputs: &[f64]) -> Self {
+        let predictors = || std::iter::repeat_n(0.0, self.lags).chain(inputs.iter().copied());
+        let states = 0..self.intercepts.len();
+        let intercepts = states.map(|state| vec![self.line(state, predictors())]);
+        let slopes = self
+            .coefficients
+            .iter()
+            .map(|all| all[..self.lags].to_vec());
+        Self::new(
+            self.lags,
+            ByState(intercepts.collect()),
+            ByState(slopes.collect()),
+            self.variances.clone(),
+        )
+    }
+
+    /// The distribution of the response in `state`, given its predictors.
+    pub(in crate::hmm) fn law_after(&self, state: usize, predictors: &[f64]) -> Law {
+        normal_law(
+            self.line(state, predictors.iter().copied()),
+            self.variances[state][0],
+        )
+    }
+
     /// Moves `cells` on by one row, whose response is drawn in `state`. Lags from before the
     /// sequence begins stand at the state's long-run level, or at zero if it has none.
-    fn draw(&self, state: usize, rng: &mut Rng, cells: &mut [f64]) {
+    pub(in crate::hmm) fn draw(&self, state: usize, rng: &mut Rng, cells: &mut [f64]) {
         cells.rotate_right(1);
         let persistence: f64 = self.coefficients[state].iter().sum();
         let resting = if persistence.abs() < 1.0 {
@@ -176,6 +182,27 @@ impl Regression {
 }
 
 impl Family for Regression {
+    fn blank(shape: &Shape, spreads: &[Spread]) -> Self {
+        let (lags, tied) = (shape.lags, shape.covariance == Covariance::Tied);
+        let (intercepts, variances) = (
+            ByState::single([spreads[0].centre]),
+            ByState::single([spreads[0].variance]),
+        );
+        Self {
+            tied,
+            ..Self::new(
+                lags,
+                intercepts,
+                ByState::single(vec![0.0; spreads.len() - 1]),
+                variances,
+            )
+        }
+    }
+
+    fn describe(&self) -> String {
+        "a regression".into()
+    }
+
     fn cells(&self) -> usize {
         1 + self.coefficients.width()
     }
@@ -215,21 +242,7 @@ impl Family for Regression {
     }
 
     fn kernel(&self, first: usize) -> Result<Arc<dyn Kernel>> {
-        let states = self.intercepts.len();
-        let lanes = |value: &dyn Fn(usize) -> f64| pack(states, 0.0, value).collect::<Vec<_>>();
-        Ok(Arc::new(Lines {
-            first,
-            frames: (0..self.cells() - 1)
-                .map(|predictor| self.frame(predictor))
-                .collect(),
-            padding: padding(states),
-            intercepts: lanes(&|state| self.intercepts[state][0]),
-            coefficients: (0..self.cells() - 1)
-                .map(|index| lanes(&|state| self.coefficients[state][index]))
-                .collect(),
-            factors: lanes(&|state| -0.5 / self.variances[state][0]),
-            peaks: lanes(&|state| -0.5 * (TAU * self.variances[state][0]).ln()),
-        }))
+        Ok(lines::kernel(self, first))
     }
 
     fn update(&mut self, sums: Sums, rules: &Rules) -> Vec<usize> {
@@ -263,84 +276,5 @@ impl Family for Regression {
             ));
         }
         Ok(Box::new(|state, rng, cells| self.draw(state, rng, cells)))
-    }
-}
-
-#[derive(Debug)]
-struct Lines {
-    first: usize,
-    frames: Vec<(f64, f64)>,
-    padding: Vec<Quad>,
-    intercepts: Vec<Quad>,
-    coefficients: Vec<Vec<Quad>>,
-    factors: Vec<Quad>,
-    peaks: Vec<Quad>,
-}
-
-impl Lines {
-    /// NaN if the row lacks a cell.
-    #[inline(always)]
-    fn residual<S: Simd>(&self, simd: S, row: &[f64], quad: usize) -> f64x4<S> {
-        let mut line = load(simd, &self.intercepts[quad]);
-        for (coefficients, value) in self.coefficients.iter().zip(&row[self.first + 1..]) {
-            line = load(simd, &coefficients[quad]).mul_add(*value, line);
-        }
-        splat(simd, row[self.first]) - line
-    }
-}
-
-impl Kernel for Lines {
-    fn log_likelihoods(&self, rows: Rows, logs: &mut [Quad], add: bool) {
-        vectorised!(log_likelihoods(self, rows, logs, add));
-    }
-
-    fn slots(&self) -> usize {
-        (self.frames.len() + 2) * (self.frames.len() + 3) / 2
-    }
-
-    fn accumulate(&self, rows: Rows, weights: &[Quad], sums: &mut [Quad]) {
-        vectorised!(accumulate(self, rows, weights, sums));
-    }
-}
-
-#[simd]
-fn log_likelihoods<S: Simd>(simd: S, lines: &Lines, rows: Rows, logs: &mut [Quad], add: bool) {
-    for (row, logs) in rows.iter().zip(logs.chunks_exact_mut(lines.padding.len())) {
-        for (quad, log) in logs.iter_mut().enumerate() {
-            let residual = lines.residual(simd, row, quad);
-            let density = (residual * load(simd, &lines.factors[quad]))
-                .mul_add(residual, load(simd, &lines.peaks[quad]));
-            let before = load(simd, if add { log } else { &lines.padding[quad] });
-            *log = *residual.is_nan().select(before, before + density);
-        }
-    }
-}
-
-#[simd]
-fn accumulate<S: Simd>(simd: S, lines: &Lines, rows: Rows, weights: &[Quad], sums: &mut [Quad]) {
-    let (quads, last) = (lines.padding.len(), lines.frames.len() + 1);
-    let mut terms = vec![splat(simd, 1.0); last + 1];
-    for (row, weights) in rows.iter().zip(weights.chunks_exact(quads)) {
-        for ((term, (centre, scale)), value) in terms[1..]
-            .iter_mut()
-            .zip(&lines.frames)
-            .zip(&row[lines.first + 1..])
-        {
-            *term = splat(simd, (value - centre) / scale);
-        }
-        for (quad, weight) in weights.iter().enumerate() {
-            terms[last] = lines.residual(simd, row, quad);
-            if terms[last][0].is_nan() {
-                break;
-            }
-            let mut slot = quad;
-            for (index, term) in terms.iter().enumerate() {
-                let weighted = load(simd, weight) * *term;
-                for other in &terms[..=index] {
-                    sums[slot] = *weighted.mul_add(*other, load(simd, &sums[slot]));
-                    slot += quads;
-                }
-            }
-        }
     }
 }

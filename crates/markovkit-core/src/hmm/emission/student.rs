@@ -3,22 +3,20 @@
 use std::f64::consts::PI;
 use std::sync::Arc;
 
-use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
+use fearless_simd::{f64x4, prelude::*};
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::function::gamma::{digamma, ln_gamma};
 
-use super::cells::Cells;
+use super::cells::Density;
 use super::values::NO_WEIGHT;
-use super::{Block, ByState, Domain, Family, Kernel, Law, Rules, Sampler, Sums};
+use super::{Block, ByState, Domain, Family, Kernel, Law, Rules, Sampler, Shape, Sums};
+use crate::Result;
 use crate::hmm::fit::Spread;
 use crate::hmm::lanes::{Quad, load, splat};
 use crate::simd::ln;
-use crate::simd::vectorised;
-use crate::{Result, Rows};
 
 /// Learnt degrees of freedom lie between Cauchy's tails and ones that pass for normal.
 const DEGREES: (f64, f64) = (1.0, 100.0);
@@ -37,14 +35,6 @@ pub struct StudentT {
 }
 
 impl StudentT {
-    pub(super) fn blank(spreads: &[Spread]) -> Self {
-        Self {
-            means: ByState::single(spreads.iter().map(|spread| spread.centre)),
-            scales: ByState::single(spreads.iter().map(|spread| spread.variance.sqrt())),
-            degrees: ByState::single(spreads.iter().map(|_| 8.0)),
-        }
-    }
-
     fn get(&self, state: usize, column: usize) -> [f64; 3] {
         [&self.means, &self.scales, &self.degrees].map(|values| values[state][column])
     }
@@ -67,6 +57,18 @@ fn solve_degrees(target: f64) -> f64 {
 }
 
 impl Family for StudentT {
+    fn blank(_: &Shape, spreads: &[Spread]) -> Self {
+        Self {
+            means: ByState::single(spreads.iter().map(|spread| spread.centre)),
+            scales: ByState::single(spreads.iter().map(|spread| spread.variance.sqrt())),
+            degrees: ByState::single(spreads.iter().map(|_| 8.0)),
+        }
+    }
+
+    fn describe(&self) -> String {
+        "Student-t".into()
+    }
+
     fn cells(&self) -> usize {
         self.means.width()
     }
@@ -81,9 +83,8 @@ impl Family for StudentT {
     }
 
     fn kernel(&self, first: usize) -> Result<Arc<dyn Kernel>> {
-        Ok(Arc::new(Tails(Cells::new(
-            first,
-            self.cells(),
+        Ok(Tails.kernel(
+            first..first + self.cells(),
             self.means.len(),
             |state, column| {
                 let [mean, scale, degrees] = self.get(state, column);
@@ -100,7 +101,7 @@ impl Family for StudentT {
                     1.0 + 1.0 / degrees,
                 ]
             },
-        ))))
+        ))
     }
 
     fn update(&mut self, sums: Sums, rules: &Rules) -> Vec<usize> {
@@ -172,63 +173,41 @@ impl Family for StudentT {
     }
 }
 
-/// The log-density at the mean, the mean, the factor that standardises a deviation, the density's
-/// power, and the trust in a row at the mean.
+/// Its constants are the log-density at the mean, the mean, the factor that standardises a
+/// deviation, the density's power, and the trust in a row at the mean.
 #[derive(Debug)]
-struct Tails(Cells<5>);
+struct Tails;
 
-impl Kernel for Tails {
-    fn log_likelihoods(&self, rows: Rows, logs: &mut [Quad], add: bool) {
-        vectorised!(log_likelihoods(&self.0, rows, logs, add));
+impl Density<5, SLOTS> for Tails {
+    #[inline(always)]
+    fn add_log<S: Simd>(
+        &self,
+        simd: S,
+        value: f64,
+        [_, mean, factor, power, _]: &[Quad; 5],
+        sum: f64x4<S>,
+    ) -> f64x4<S> {
+        let distance = (splat(simd, value) - load(simd, mean)) * load(simd, factor);
+        ln(distance.mul_add(distance, 1.0)).mul_add(load(simd, power), sum)
     }
 
-    fn slots(&self) -> usize {
-        SLOTS * self.0.columns
+    #[inline(always)]
+    fn terms<S: Simd>(
+        &self,
+        value: f64x4<S>,
+        weight: f64x4<S>,
+        [_, mean, factor, _, trust]: &[Quad; 5],
+    ) -> [f64x4<S>; SLOTS] {
+        let (simd, deviation) = (value.simd, value - load(value.simd, mean));
+        let distance = deviation * load(simd, factor);
+        let remoteness = distance.mul_add(distance, 1.0);
+        let trust = weight * load(simd, trust) / remoteness;
+        [
+            weight,
+            trust,
+            trust * deviation,
+            trust * deviation * deviation,
+            weight * ln(remoteness),
+        ]
     }
-
-    fn accumulate(&self, rows: Rows, weights: &[Quad], sums: &mut [Quad]) {
-        vectorised!(accumulate(&self.0, rows, weights, sums));
-    }
-}
-
-#[simd]
-fn log_likelihoods<S: Simd>(simd: S, cells: &Cells<5>, rows: Rows, logs: &mut [Quad], add: bool) {
-    cells.log_likelihoods(
-        simd,
-        rows,
-        logs,
-        add,
-        #[inline(always)]
-        |value, [_, mean, factor, power, _], sum| {
-            let distance = (splat(simd, value) - load(simd, mean)) * load(simd, factor);
-            ln(distance.mul_add(distance, 1.0)).mul_add(load(simd, power), sum)
-        },
-    );
-}
-
-#[simd]
-fn accumulate<S: Simd>(simd: S, cells: &Cells<5>, rows: Rows, weights: &[Quad], sums: &mut [Quad]) {
-    cells.accumulate(
-        simd,
-        rows,
-        weights,
-        sums,
-        #[inline(always)]
-        |value, weight, [_, mean, factor, _, trust], totals: &mut [_; SLOTS]| {
-            let deviation = splat(simd, value) - load(simd, mean);
-            let distance = deviation * load(simd, factor);
-            let remoteness = distance.mul_add(distance, 1.0);
-            let trust = weight * load(simd, trust) / remoteness;
-            let terms = [
-                weight,
-                trust,
-                trust * deviation,
-                trust * deviation * deviation,
-                weight * ln(remoteness),
-            ];
-            for (total, term) in totals.iter_mut().zip(terms) {
-                *total += term;
-            }
-        },
-    );
 }

@@ -13,6 +13,8 @@ use crate::{Result, linalg, parallel};
 const MOST_PARAMETERS: usize = 500;
 /// On more than twice as many rows, the curvature is measured on a sample and scaled up.
 const ROWS: usize = 100_000;
+/// Such a sample cuts sequences that have more rows than this on average.
+const LONG: usize = 10_000;
 /// A probability below this is at its bound.
 const VANISHING: f64 = 1e-7;
 
@@ -117,7 +119,16 @@ pub fn standard_errors(fit: &Fit, data: Observations) -> Result<Vec<f64>> {
     if !fit.converged || fit.free_parameters > MOST_PARAMETERS {
         return Ok(Vec::new());
     }
-    let directions = directions(parameters, &fit.learner);
+    let sequences = data.sequences;
+    let long = sequences.rows().len() > sequences.len() * LONG;
+    let cut = long && parameters.transitions.is_complete();
+    let sample = Sample::of(data, ROWS, cut);
+    let (mut directions, mut centre) = (directions(parameters, &fit.learner), parameters.clone());
+    if cut && sample.is_some() {
+        // A stretch from the middle of a sequence can begin anywhere, and says nothing of the start.
+        centre.start.fill(1.0 / parameters.start.len() as f64);
+        directions.retain(|direction| direction.moves[0].0 > 0);
+    }
     let slopes = |model: &Hmm, data: Observations| -> Result<Vec<f64>> {
         let gradient = gradient(model.parameters(), &model.accumulate(data)?);
         Ok(directions
@@ -125,17 +136,16 @@ pub fn standard_errors(fit: &Fit, data: Observations) -> Result<Vec<f64>> {
             .map(|direction| direction.slope(&gradient))
             .collect())
     };
-    let sample = Sample::of(data, ROWS, parameters.transitions.is_complete());
     let part = sample.as_ref().map_or(data, Sample::observations);
     let scale = data.sequences.rows().len() as f64 / part.sequences.rows().len() as f64;
     let level = slopes(&fit.model, data)?;
     let base = if sample.is_some() {
-        slopes(&fit.model, part)?
+        slopes(&fit.learner.adopt(centre.clone())?, part)?
     } else {
         level.clone()
     };
     let information = parallel::map(&directions, |direction| -> Result<Vec<f64>> {
-        let mut moved = parameters.clone();
+        let mut moved = centre.clone();
         let mut lists = moved.lists();
         direction
             .moves

@@ -94,14 +94,19 @@ pub(super) fn count_free(design: &Design, learner: &Learner) -> usize {
     learner.count_free(&shaped(blank(design, learner), design, 1.0))
 }
 
-/// Spreads a share of each row of probabilities evenly. A model that lacks some moves keeps its
-/// start.
+/// Spreads a share of each row of probabilities evenly, and lifts rates off zero, from where they
+/// could never move. A model that lacks some moves keeps its start.
 pub(super) fn soften(parameters: &mut Parameters, share: f64) {
     let complete = parameters.transitions.is_complete();
     let rows = |list: &&mut List| {
         list.domain == Domain::Probabilities && (complete || list.name != "start")
     };
-    for list in parameters.lists().iter_mut().filter(rows) {
+    let mut lists = parameters.lists();
+    let rates = lists
+        .iter_mut()
+        .filter(|list| list.domain == Domain::NonNegative);
+    (rates.flat_map(|list| &mut *list.values)).for_each(|rate| *rate = rate.max(share * share));
+    for list in lists.iter_mut().filter(rows) {
         let (even, total) = (
             share / list.values.len() as f64,
             list.values.iter().sum::<f64>(),

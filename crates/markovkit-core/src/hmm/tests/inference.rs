@@ -338,7 +338,7 @@ fn forecasts_match_simulated_futures() {
             .collect();
         let forecast = model.forecast(&model.parameters().start, 40).unwrap();
         let outlook = model
-            .outlook(0, 0, &forecast, &vec![0.0; width], &[0.1])
+            .outlook(0, 0, &forecast, (&vec![0.0; width], &[]), &[0.1])
             .unwrap()
             .unwrap();
         assert_close(

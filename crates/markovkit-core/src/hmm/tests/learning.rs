@@ -214,6 +214,17 @@ fn statistics_of_parts_merge_into_those_of_the_whole() {
     assert_close(&merged, &whole, 1e-10);
 }
 
+fn shape(family: FamilyName, cells: usize) -> Shape {
+    Shape {
+        family,
+        cells,
+        symbols: 5,
+        covariance: Covariance::Full,
+        components: 2,
+        lags: 2,
+    }
+}
+
 fn design(states: usize, shape: Shape) -> Design {
     Design {
         states,
@@ -226,31 +237,17 @@ fn design(states: usize, shape: Shape) -> Design {
 #[test]
 fn a_fit_from_scratch_is_as_likely_as_one_from_the_truth() {
     let shapes = [
-        Shape::Categorical { symbols: 5 },
-        Shape::Gaussian {
-            columns: 1,
-            covariance: Covariance::Full,
-        },
-        Shape::Gaussian {
-            columns: 3,
-            covariance: Covariance::Full,
-        },
-        Shape::Gaussian {
-            columns: 2,
+        shape(FamilyName::Categorical, 1),
+        shape(FamilyName::Gaussian, 1),
+        shape(FamilyName::Gaussian, 3),
+        Shape {
             covariance: Covariance::Tied,
+            ..shape(FamilyName::Gaussian, 2)
         },
-        Shape::Poisson { columns: 2 },
-        Shape::StudentT { columns: 2 },
-        Shape::GaussianMixture {
-            columns: 2,
-            covariance: Covariance::Full,
-            components: 2,
-        },
-        Shape::Regression {
-            lags: 2,
-            inputs: 0,
-            tied: false,
-        },
+        shape(FamilyName::Poisson, 2),
+        shape(FamilyName::StudentT, 2),
+        shape(FamilyName::GaussianMixture, 2),
+        shape(FamilyName::Regression, 3),
     ];
     for (family, shape) in shapes.into_iter().enumerate() {
         for (layout, lengths) in [
@@ -297,13 +294,7 @@ fn labelled_rows_are_counted() {
         labels: Some(&labels),
         ..data.observations()
     };
-    let design = design(
-        3,
-        Shape::Gaussian {
-            columns: 1,
-            covariance: Covariance::Diagonal,
-        },
-    );
+    let design = design(3, shape(FamilyName::Gaussian, 1));
     let found = fit(
         &design,
         &Spread::of(data.rows()),
