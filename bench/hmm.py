@@ -19,7 +19,11 @@ VERBS = ("score", "smooth", "decode", "one EM step")
 
 @dataclass
 class Workload:
-    """A random model, and `sequences` of `rows` from it; if `ragged`, of that many on average."""
+    """A random model, and `sequences` of `rows` from it; if `ragged`, of that many on average.
+
+    `moves` is "left-to-right" or "cyclic" if a state leads only to itself and the next, and `gaps`
+    is the share of cells that are missing.
+    """
 
     form: str
     states: int
@@ -27,12 +31,16 @@ class Workload:
     sequences: int
     rows: int
     ragged: bool = False
+    moves: str = ""
+    gaps: float = 0
 
     def __str__(self) -> str:
         unit = "symbols" if self.form == "categorical" else "columns"
         width = f", {self.width:,} {unit}" if self.width > 1 else ""
         rows = f"{'about ' * self.ragged}{self.rows:,}"
-        return f"{self.form}, {self.states} states{width}, {self.sequences:,} x {rows}"
+        states = f"{self.states} {self.moves} states" if self.moves else f"{self.states} states"
+        gaps = f", {self.gaps:.0%} missing" if self.gaps else ""
+        return f"{self.form}, {states}{width}, {self.sequences:,} x {rows}{gaps}"
 
     def model(self, rng: np.random.Generator) -> mk.HMM:
         states, width = self.states, self.width
@@ -47,16 +55,27 @@ class Workload:
         else:
             emission = mk.Gaussian(means, spreads)
         loyalty = rng.uniform(0.8, 0.95)
-        moves = loyalty * np.eye(states) + (1 - loyalty) * rng.dirichlet(np.ones(states), states)
-        return mk.HMM(start=np.full(states, 1 / states), transitions=moves, emissions=emission)
+        start, elsewhere = np.full(states, 1 / states), rng.dirichlet(np.ones(states), states)
+        if self.moves:
+            start, elsewhere = np.eye(states)[0], np.roll(np.eye(states), 1, axis=1)
+        if self.moves == "left-to-right":
+            loyalty, elsewhere[-1] = 1 - states / self.rows, np.eye(states)[-1]
+        moves = loyalty * np.eye(states) + (1 - loyalty) * elsewhere
+        return mk.HMM(start=start, transitions=moves, emissions=emission)
 
     def draw(self, seed: int = 0) -> tuple[mk.HMM, NDArray[Any], NDArray[np.int64]]:
         rng = np.random.default_rng(seed)
         model, lengths = self.model(rng), np.full(self.sequences, self.rows)
         if self.ragged:
             lengths = rng.integers(1, 2 * self.rows, self.sequences)
-        drawn = model.simulate(int(lengths.sum()), seed=seed)
-        return model, np.column_stack([drawn[name] for name in drawn.columns[1:-1]]), lengths
+        if self.moves:
+            drawn = model.simulate(self.rows, sequences=self.sequences, seed=seed)
+        else:
+            drawn = model.simulate(int(lengths.sum()), seed=seed)
+        data = np.column_stack([drawn[name] for name in drawn.columns if name.startswith("x")])
+        if self.gaps:
+            data[rng.random(data.shape) < self.gaps] = np.nan
+        return model, data, lengths
 
     def hmmlearn(self, **options: Any) -> Any:
         options |= {"n_components": self.states, "implementation": "scaling"}
@@ -82,6 +101,12 @@ AWKWARD = [
     Workload("full", 12, 4, 300, 500, ragged=True),
     Workload("diagonal", 100, 2, 1, 30_000),
     Workload("categorical", 100, 200, 150, 200, ragged=True),
+    Workload("diagonal", 6, 2, 1, 2500),
+    Workload("Gaussian", 5, 1, 500, 200, moves="left-to-right"),
+    Workload("diagonal", 21, 3, 200, 500, moves="left-to-right"),
+    Workload("Gaussian", 7, 1, 1, 100_000, moves="left-to-right"),
+    Workload("Gaussian", 12, 1, 1, 100_000, moves="cyclic"),
+    Workload("diagonal", 5, 4, 100, 2000, gaps=0.1),
 ]
 
 
@@ -135,6 +160,9 @@ def dynamax_calls(work: Workload, model: mk.HMM, data: NDArray[Any]) -> list[Cal
         if work.form == "categorical":
             return jnp.asarray(np.log(emission.probabilities.T))[rows[:, 0]]
         deviations = rows[:, None] - emission.means
+        if work.gaps:
+            terms = deviations**2 / emission.variances + np.log(2 * np.pi * emission.variances)
+            return -0.5 * jnp.nansum(terms, axis=2)
         if work.form == "full":
             whitening = np.linalg.inv(np.linalg.cholesky(emission.covariances))
             normals = jnp.einsum("kij,tkj->tki", whitening, deviations)
@@ -157,6 +185,9 @@ def dynamax_calls(work: Workload, model: mk.HMM, data: NDArray[Any]) -> list[Cal
             sums = [jax.ops.segment_sum(weights, rows[:, 0], work.width)]
         elif work.form == "full":
             sums = [weights.T @ rows, jnp.einsum("tk,ti,tj->kij", weights, rows, rows)]
+        elif work.gaps:
+            known = jnp.nan_to_num(rows)
+            sums = [weights.T @ ~jnp.isnan(rows), weights.T @ known, weights.T @ known**2]
         else:
             sums = [weights.T @ rows, weights.T @ rows**2]
         return counts / counts.sum(axis=1, keepdims=True), weights.sum(0), sums
@@ -188,7 +219,9 @@ def race(bench: Bench, work: Workload) -> None:
     if not any(map(bench.wants, names)):
         return
     model, data, lengths = work.draw()
-    peers = {"hmmlearn": hmmlearn_calls(work, model, data, lengths)}
+    peers = {}
+    if not work.gaps:
+        peers["hmmlearn"] = hmmlearn_calls(work, model, data, lengths)
     if not work.ragged:
         peers["dynamax"] = dynamax_calls(work, model, data)
     for verb, ours in enumerate(our_calls(model, data, lengths)):
