@@ -2,6 +2,7 @@
 
 mod chain;
 mod data;
+mod hmm;
 mod job;
 mod model;
 mod report;
@@ -24,6 +25,7 @@ mod _native {
             add_chain_shards, add_chains, build_chain, check_chain_states, count_chain_shard,
             describe_chain, first_chain_round, merge_chain_shards,
         },
+        hmm::{first_hmm_round, learn_hmm_shard, merge_hmm_shards},
         model::Model,
         report::{plot_html, summary_html, table_html, write_comparison, write_report},
         table::Table,

@@ -2,7 +2,7 @@
 //!
 //! [`Parameters`] become an [`Hmm`], which answers questions about [`Observations`]. Learning
 //! accumulates [`Statistics`], which merge, and solves them for better parameters: [`fit`] does so
-//! from many starts, and [`refine`] from a given model.
+//! from many starts, [`refine`] from a given model, and a [`Contest`] for data that lies in parts.
 
 mod answers;
 mod emission;
@@ -19,13 +19,13 @@ mod statistics;
 mod transitions;
 
 pub use answers::{Beliefs, Path};
-pub use emission::{
-    ByState, Categorical, Covariance, Emission, FamilyName, Gaussian, GaussianMixture, Matrices,
-    Poisson, Regression, Shape, StudentT,
-};
+pub use emission::*;
 pub use engine::Scratch;
 pub use filter::Filter;
-pub use fit::{Design, Fit, Hold, Learner, Settings, Spread, fit, refine, standard_errors};
+pub use fit::{
+    Contest, Curvature, Design, Fit, Hold, Learner, Settings, Spread, Standing, fit, refine,
+    standard_errors,
+};
 pub use forecast::Outlook;
 pub use model::{Hmm, Observations};
 pub use parameters::{Estimate, Parameters};

@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::emission::{Block, Domain};
 use super::{Emission, Transitions};
 use crate::{Error, Result, linalg, probability};
 
 /// The parameters of a hidden Markov model.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Parameters {
     /// Each state's probability at a sequence's first row.
     pub start: Vec<f64>,
@@ -212,6 +214,10 @@ impl Parameters {
             }
         }
         lists
+    }
+
+    pub(super) fn is_finite(&mut self) -> bool {
+        (self.lists().iter()).all(|list| list.values.iter().all(|value| value.is_finite()))
     }
 
     /// Gives each state the emissions of the one that `sources` names.

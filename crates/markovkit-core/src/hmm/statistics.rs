@@ -4,12 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::emission::Sums;
 use super::engine::{Job, Question, Seams, View, plan};
-use super::{Hmm, Observations};
+use super::{Hmm, Observations, Parameters};
 use crate::Result;
 use crate::parallel::split_mut;
 
 /// Sufficient statistics. Those of one model on different sequences add up.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Statistics {
     /// Number of rows.
     pub rows: usize,
@@ -33,16 +33,21 @@ impl Statistics {
             .for_each(|(sums, other)| add(sums, other));
     }
 
-    /// Whether learning has converged: the log-likelihood of these rows lies within `tolerance` per
-    /// row of `other`, which is theirs one step earlier or later. A tolerance of zero is never met.
-    pub fn is_level_with(&self, other: f64, tolerance: f64) -> bool {
-        (self.log_likelihood - other).abs() < tolerance * self.rows as f64
+    /// Whether every number is finite.
+    pub(super) fn is_finite(&self) -> bool {
+        let sums = self
+            .emissions
+            .iter()
+            .flatten()
+            .chain(&self.starts)
+            .chain(&self.moves);
+        self.log_likelihood.is_finite() && sums.into_iter().all(|sum| sum.is_finite())
     }
 
-    /// The expected number of rows in each state of `model`.
-    pub fn occupancy(&self, model: &Hmm) -> Vec<f64> {
+    /// The expected number of rows in each state of the model of these `parameters`.
+    pub(super) fn occupancy(&self, parameters: &Parameters) -> Vec<f64> {
         let mut rows = self.starts.clone();
-        let moves = model.parameters().transitions.entries().zip(&self.moves);
+        let moves = parameters.transitions.entries().zip(&self.moves);
         moves.for_each(|((_, to, _), count)| rows[to] += count);
         rows
     }
@@ -55,7 +60,7 @@ impl Statistics {
     }
 }
 
-fn add(sums: &mut [f64], terms: &[f64]) {
+pub(super) fn add(sums: &mut [f64], terms: &[f64]) {
     sums.iter_mut()
         .zip(terms)
         .for_each(|(sum, term)| *sum += term);

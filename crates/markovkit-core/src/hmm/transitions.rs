@@ -2,12 +2,37 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::chain::Sparse;
 
 /// A square matrix of transition probabilities. A move that is not listed never happens, and
 /// learning does not add it.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Listed", into = "Listed")]
 pub struct Transitions(pub(super) Sparse);
+
+/// Each state's targets and their probabilities.
+type Listed = Vec<Vec<(usize, f64)>>;
+
+impl From<Transitions> for Listed {
+    fn from(transitions: Transitions) -> Self {
+        (0..transitions.states())
+            .map(|state| transitions.row(state).collect())
+            .collect()
+    }
+}
+
+impl TryFrom<Listed> for Transitions {
+    type Error = &'static str;
+
+    fn try_from(rows: Listed) -> Result<Self, Self::Error> {
+        match rows.iter().flatten().all(|(to, _)| *to < rows.len()) {
+            true => Ok(Self::from_rows(rows)),
+            false => Err("a transition leads to no state"),
+        }
+    }
+}
 
 impl Transitions {
     /// Builds the matrix from each state's `(target, probability)` pairs, dropping zeros.

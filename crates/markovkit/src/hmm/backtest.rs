@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::task::{Origin, Task};
 use super::{Hmm, HmmOptions, fit};
-use crate::series::Ids;
+use crate::series::{Ids, Series};
 use crate::{Error, Result, Table};
 
 /// The filtered states of the later half of the rows, each from a model of earlier rows only.
@@ -91,13 +91,13 @@ impl Past {
 }
 
 /// For each of `stretches + 1` moments, how many rows of each sequence lie before it.
-fn cuts(task: &Task<'_>, stretches: usize) -> Vec<Vec<usize>> {
-    let sequences = task.series.sequences();
+fn cuts(series: &Series<'_>, stretches: usize) -> Vec<Vec<usize>> {
+    let sequences = series.sequences();
     let ranges = || (0..sequences.len()).map(|sequence| sequences.range(sequence));
     // Without times, all sequences are taken to run side by side.
     let progress =
         |range: Range<usize>| (0..range.len()).map(move |row| row as f64 / range.len() as f64);
-    let keys: Vec<f64> = match &task.series.times {
+    let keys: Vec<f64> = match &series.times {
         Some(Times::Plain(times)) => times.clone(),
         Some(Times::Clock { micros, .. }) => micros.iter().map(|time| *time as f64).collect(),
         None => ranges().flat_map(progress).collect(),
@@ -118,7 +118,8 @@ fn cuts(task: &Task<'_>, stretches: usize) -> Vec<Vec<usize>> {
 }
 
 pub(super) fn walk(
-    task: &Task<'_>,
+    task: &Task,
+    series: &Series<'_>,
     all: Observations<'_>,
     last: &core::Hmm,
     stretches: usize,
@@ -137,7 +138,7 @@ pub(super) fn walk(
         given => given,
     };
     let (cuts, hindsight) = (
-        cuts(task, stretches),
+        cuts(series, stretches),
         last.filter(all.sequences.into())?.states,
     );
     let (mut found, mut log_likelihood) = (Vec::new(), 0.0);
@@ -178,13 +179,13 @@ pub(super) fn walk(
     let log_likelihood = log_likelihood.is_finite().then_some(log_likelihood);
     let mut backtest = Backtest {
         log_likelihood,
-        ids: task.series.ids.clone(),
+        ids: series.ids.clone(),
         sequence_count: all.sequences.len(),
         ..Backtest::default()
     };
     for (sequence, row, stretch, state, probabilities) in found {
         let at = all.sequences.bounds()[sequence] + row;
-        match &task.series.times {
+        match &series.times {
             Some(Times::Plain(times)) => backtest.times.push(times[at]),
             Some(Times::Clock { micros, offsets }) => backtest
                 .clock

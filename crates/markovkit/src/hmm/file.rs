@@ -165,7 +165,7 @@ fn read_emissions(parts: Vec<Part>, saved: &[String]) -> Result<(Vec<Emission>, 
     } in parts
     {
         let mut group = Group {
-            counts: matches!(emission, Emission::Poisson(_)),
+            counts: emission.name().takes_counts(),
             ..Group::default()
         };
         let mut measured = emission.cells();

@@ -1,13 +1,13 @@
 //! What a fit's user should be told.
 
-use markovkit_core::hmm::{Emission, Fit};
+use markovkit_core::hmm::Fit;
 use markovkit_io::names::{list, quoted};
 
 use super::HmmOptions;
-use super::fit::MOST_TRIED;
-use super::layout::first_non_count;
+use super::layout::Layout;
 use super::record::Candidate;
-use super::task::Task;
+use super::survey::Survey;
+use super::task::MOST_TRIED;
 
 /// A state with fewer rows and a smaller share than these is hardly used.
 const FEW_ROWS: (f64, f64) = (5.0, 0.05);
@@ -48,37 +48,27 @@ pub(super) fn warnings(
 }
 
 pub(super) fn advice(
-    task: &Task<'_>,
-    fit: &Fit,
+    layout: &Layout,
+    survey: &Survey,
+    states: usize,
     selection: &[Candidate],
     options: &HmmOptions,
 ) -> Vec<String> {
-    let mut advice = Vec::new();
-    if options.emission.is_empty() && options.init.is_none() {
-        let groups = task
-            .layout
-            .groups
-            .iter()
-            .zip(&fit.model.parameters().emissions);
-        let gaussian = groups.filter(|(_, emission)| matches!(emission, Emission::Gaussian(_)));
-        for &column in gaussian.flat_map(|(group, _)| &group.columns) {
-            if first_non_count(task.series.rows(), column).is_none() {
-                let name = &task.layout.columns[column];
-                let choice = if task.layout.columns.len() == 1 {
-                    String::new()
-                } else {
-                    format!("{name}=")
-                };
-                advice.push(format!(
-                    "Column {} looks like counts: for a Poisson model, use --emission {choice}poisson. If the numbers are only codes, use categorical.",
-                    quoted(name)
-                ));
-            }
-        }
-    }
+    let suggest_poisson = |column: &usize| {
+        let name = &layout.columns[*column];
+        let choice = match layout.columns.len() {
+            1 => String::new(),
+            _ => format!("{name}="),
+        };
+        format!(
+            "Column {} looks like counts: for a Poisson model, use --emission {choice}poisson. If the numbers are only codes, use categorical.",
+            quoted(name)
+        )
+    };
+    let mut advice: Vec<_> = survey.counts.iter().map(suggest_poisson).collect();
     let most = selection.iter().map(|candidate| candidate.states).max();
     if selection.len() > 1
-        && most == Some(fit.model.states())
+        && most == Some(states)
         && (options.states.is_some() || most == Some(MOST_TRIED))
     {
         advice.push(

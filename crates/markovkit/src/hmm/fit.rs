@@ -1,86 +1,104 @@
 //! Learning a model, and choosing its number of states.
 
 use markovkit_core::hmm::{self as core, Design, Fit, Learner, Observations, Spread};
-use markovkit_core::{Rows, job, parallel};
-use markovkit_io::names::quoted;
+use markovkit_core::job;
 
-use super::layout::{Layout, Unseen};
-use super::record::{Candidate, Ends, Record};
-use super::task::{Origin, Task};
+use super::ends::{Ends, MOST_REMEMBERED};
+use super::layout::Layout;
+use super::record::{Candidate, Record};
+use super::survey::{Survey, check_spreads, measured_rows};
+use super::task::{self, Origin, Task, counts_to_try, is_worth_adding};
 use super::{Hmm, HmmOptions, backtest, findings};
-use crate::{Data, Error, Quality, Result};
+use crate::{Data, Error, Reading, Result};
 
-/// Unless told, states are added up to this many, and until two in a row have raised the BIC.
-pub(super) const MOST_TRIED: usize = 10;
-/// The most numbers in which a model remembers how its sequences ended.
-const MOST_REMEMBERED: usize = 100_000;
+/// All that learning found.
+pub(super) struct Outcome {
+    pub fit: Fit,
+    pub survey: Survey,
+    /// Every number of states that was tried.
+    pub selection: Vec<Candidate>,
+    pub std_errors: Vec<f64>,
+    pub ends: Option<Ends>,
+    pub backtest: Option<backtest::Backtest>,
+}
 
 impl Hmm {
     /// Learns a model from `data`.
     pub fn fit(data: &Data<'_>, options: &HmmOptions) -> Result<Self> {
         options.check()?;
-        let task = Task::new(data, options)?;
-        let cells = task.layout.arrange(&task.series)?;
-        let rows = Observations {
-            sequences: cells.sequences(),
-            labels: task.labels.as_deref(),
-        };
-        let (fit, selection) = learn(&task.origin, &task.layout, rows, options, &|error| {
-            task.series.locate(error)
+        let init = options.open_init()?;
+        let (selection, families) = task::select(data, options, init.as_ref())?;
+        let mut series = selection.read()?;
+        let symbols = task::take_symbols(&mut series);
+        let task = Task::new(
+            options,
+            init.as_ref(),
+            selection.names(),
+            &families,
+            symbols,
+        )?;
+        let lesson = task.lesson(series, options)?;
+        let (series, cells) = (&lesson.series, task.layout.arrange(&lesson.series)?);
+        let rows = lesson.rows(&cells);
+        let (mut fit, selection) = learn(&task.origin, &task.layout, rows, options, &|error| {
+            series.locate(error)
         })?;
 
-        let states = fit.model.states();
+        let beliefs = std::mem::take(&mut fit.last_beliefs);
+        let ends = (beliefs.len() <= MOST_REMEMBERED)
+            .then(|| Ends::new(&fit.model, &task.layout, series, rows, beliefs));
+        let walk = |stretches| backtest::walk(&task, series, rows, &fit.model, stretches, options);
+        let outcome = Outcome {
+            survey: Survey::new(&task, series, options),
+            selection,
+            std_errors: core::standard_errors(&fit, rows)?,
+            ends: ends.transpose()?,
+            backtest: options.backtest.map(walk).transpose()?,
+            fit,
+        };
+        Ok(Self::fitted(task, lesson.series.reading, outcome, options))
+    }
+
+    pub(super) fn fitted(
+        task: Task,
+        reading: Reading,
+        outcome: Outcome,
+        options: &HmmOptions,
+    ) -> Self {
+        let Outcome {
+            fit,
+            survey,
+            selection,
+            std_errors,
+            ends,
+            backtest,
+        } = outcome;
+        let (states, mut names) = (fit.model.states(), task.names);
         let numbers = (0..)
             .map(|number: usize| number.to_string())
-            .filter(|name| !task.names.contains(name));
-        let names: Vec<_> = task
-            .names
-            .iter()
-            .cloned()
-            .chain(numbers)
-            .take(states)
-            .collect();
+            .filter(|name| !names.contains(name));
+        names.extend(Vec::from_iter(numbers.take(states - names.len())));
         let chosen = selection
             .iter()
             .find(|candidate| candidate.states == states);
-        let backtest = options
-            .backtest
-            .map(|stretches| backtest::walk(&task, rows, &fit.model, stretches, options));
-        let remembered = fit.last_beliefs.len() <= MOST_REMEMBERED;
-        let planned = Ends::before_plans(&fit.model, &task.layout, &task.series, rows)?;
         let record = Record {
             quality: chosen
                 .map(|candidate| candidate.quality)
                 .unwrap_or_default(),
             iterations: fit.iterations,
-            intake: task.series.intake.clone(),
             warnings: findings::warnings(&fit, &names, options)
-                .chain(Unseen::of(&task.series).warning())
+                .chain(survey.unseen.warning())
                 .collect(),
-            advice: findings::advice(&task, &fit, &selection, options),
-            std_errors: standard_errors(&fit, rows, &task.origin)?,
-            ends: remembered.then(|| {
-                planned.unwrap_or_else(|| {
-                    Ends::new(
-                        &task.layout,
-                        task.series.ids.clone(),
-                        fit.last_beliefs,
-                        rows.sequences,
-                    )
-                })
-            }),
-            backtest: backtest.transpose()?,
+            advice: findings::advice(&task.layout, &survey, states, &selection, options),
+            std_errors: mark_fixed(std_errors, &fit),
+            intake: survey.intake,
+            ends,
+            backtest,
             rows: fit.occupancy,
             counts: fit.moves,
             selection,
         };
-        Ok(Self::new(
-            fit.model,
-            names,
-            task.layout,
-            task.series.reading.clone(),
-            Some(record),
-        ))
+        Self::new(fit.model, names, task.layout, reading, Some(record))
     }
 }
 
@@ -92,65 +110,39 @@ pub(super) fn learn(
     options: &HmmOptions,
     locate: &dyn Fn(markovkit_core::Error) -> Error,
 ) -> Result<(Fit, Vec<Candidate>)> {
-    let (spreads, settings) = (spreads(layout, rows)?, options.settings());
+    let (spreads, settings) = (Spread::of(rows.sequences.rows()), options.settings());
+    check_spreads(layout, &spreads)?;
     let measured = measured_rows(layout, rows)?;
-    let judge = |fit: &Fit| Candidate {
-        states: fit.model.states(),
-        parameters: fit.free_parameters,
-        quality: Quality::new(
-            fit.log_likelihood,
-            fit.free_parameters,
-            measured as f64,
-            fit.converged,
-        ),
-    };
     let (design, counts) = match origin {
         Origin::Scratch { design, counts } => (design, counts),
         Origin::Given { parameters, held } => {
-            let fit = core::refine(
-                parameters,
-                &Learner {
-                    spreads,
-                    held: held.clone(),
-                },
-                rows,
-                &settings,
-            )
-            .map_err(locate)?;
-            let candidate = judge(&fit);
+            let learner = Learner {
+                spreads,
+                held: held.clone(),
+            };
+            let fit = core::refine(parameters, &learner, rows, &settings).map_err(locate)?;
+            let candidate = Candidate::new(fit.standing(), measured);
             return Ok((fit, vec![candidate]));
         }
     };
-    if let Some(states) = counts.iter().find(|states| **states > measured) {
-        return Err(Error::data(format!(
-            "{states} states cannot be learnt from {measured} measured row(s); give more data or fewer --states"
-        )));
-    }
-    let open: Vec<_> = (1..=MOST_TRIED.min(measured / 5).max(1)).collect();
     let (mut selection, mut best) = (Vec::new(), None::<(f64, Fit)>);
-    for &states in if counts.is_empty() { &open } else { counts } {
+    for states in counts_to_try(counts, measured)? {
         job::progress("fitting numbers of states", selection.len() as u64, None);
         let lowest = best.as_ref().map_or(f64::INFINITY, |(bic, _)| *bic);
         let worthwhile = |parameters| (parameters as f64 * (measured as f64).ln() - lowest) / 2.0;
-        let fit = core::fit(
-            &Design {
-                states,
-                ..design.clone()
-            },
-            &spreads,
-            rows,
-            &settings,
-            &worthwhile,
-        )
-        .map_err(locate)?;
-        let candidate = judge(&fit);
+        let design = Design {
+            states,
+            ..design.clone()
+        };
+        let fit = core::fit(&design, &spreads, rows, &settings, &worthwhile).map_err(locate)?;
+        let candidate = Candidate::new(fit.standing(), measured);
         let bic = candidate.quality.bic.unwrap_or(f64::INFINITY);
         selection.push(candidate);
         let leader = best
             .take()
             .filter(|(lowest, _)| *lowest <= bic)
             .unwrap_or((bic, fit));
-        if best.insert(leader).1.model.states() + 2 <= states && counts.is_empty() {
+        if !is_worth_adding(best.insert(leader).1.model.states(), states) && counts.is_empty() {
             break;
         }
     }
@@ -160,74 +152,14 @@ pub(super) fn learn(
     ))
 }
 
-/// The spread of each cell, unless one leaves nothing to learn.
-fn spreads(layout: &Layout, rows: Observations<'_>) -> Result<Vec<Spread>> {
-    let spreads = Spread::of(rows.sequences.rows());
-    for ((column, lag), spread) in layout.sources().zip(&spreads) {
-        let discrete = layout.groups.iter().any(|group| {
-            group.columns.contains(&column) && (group.counts || group.symbols.is_some())
-        });
-        let fault = match spread.variance {
-            _ if spread.centre.is_nan() => "has no values; leave it out of --columns",
-            _ if discrete || (1e-250..1e250).contains(&spread.variance) => continue,
-            0.0 if lag > 0 => "has too few values for so many --lags",
-            0.0 => {
-                "is constant, so there is no spread to learn; give more rows, or leave it out of --columns"
-            }
-            _ => "is too large or too small to square; change its unit",
-        };
-        return Err(Error::data(format!(
-            "column {} {fault}",
-            quoted(layout.name(column))
-        )));
-    }
-    Ok(spreads)
-}
-
-/// The rows that count toward the likelihood.
-fn measured_rows(layout: &Layout, rows: Observations<'_>) -> Result<usize> {
-    let mut first = 0;
-    let ranges = layout.groups.iter().map(|group| {
-        let predictors = group.lags + group.inputs.len();
-        first += group.columns.len() + predictors;
-        (
-            first - group.columns.len() - predictors..first,
-            predictors > 0,
-        )
-    });
-    let ranges: Vec<_> = ranges.collect();
-    let counts = |row: &&[f64]| {
-        ranges.iter().any(|(cells, needs_all)| match needs_all {
-            true => row[cells.clone()].iter().all(|value| !value.is_nan()),
-            false => row[cells.clone()].iter().any(|value| !value.is_nan()),
-        })
-    };
-    let rows = rows.sequences.rows();
-    let count = |values: &[f64]| -> Result<usize> {
-        let rows = Rows::new(values, rows.width());
-        // The usual answer comes quicker without a branch for each row.
-        let gaps = values
-            .iter()
-            .fold(false, |gaps, value| gaps | value.is_nan());
-        Ok(if gaps {
-            rows.iter().filter(counts).count()
-        } else {
-            rows.len()
-        })
-    };
-    Ok(
-        parallel::map(rows.values().chunks(rows.width() << 17), count)?
-            .iter()
-            .sum(),
-    )
-}
-
-fn standard_errors(fit: &Fit, rows: Observations<'_>, origin: &Origin) -> Result<Vec<Option<f64>>> {
-    let errors = core::standard_errors(fit, rows)?.into_iter();
+/// Standard errors as a record holds them, with zero for a fixed parameter.
+fn mark_fixed(errors: Vec<f64>, fit: &Fit) -> Vec<Option<f64>> {
     let mut errors: Vec<_> = errors
+        .into_iter()
         .map(|error| error.is_finite().then_some(error))
         .collect();
-    if let (Origin::Given { held, .. }, false) = (origin, errors.is_empty()) {
+    let held = &fit.learner.held;
+    if !held.is_empty() && !errors.is_empty() {
         for (error, one) in errors.iter_mut().zip(fit.model.parameters().estimates()) {
             if held
                 .iter()
@@ -237,5 +169,5 @@ fn standard_errors(fit: &Fit, rows: Observations<'_>, origin: &Origin) -> Result
             }
         }
     }
-    Ok(errors)
+    errors
 }

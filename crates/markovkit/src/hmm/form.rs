@@ -7,7 +7,6 @@ use markovkit_io::names::matches;
 use super::layout::{Group, Layout};
 use super::{Covariance, Hmm, HmmOptions};
 use crate::options::{unknown, word};
-use crate::series::Series;
 use crate::{Error, Result};
 
 /// The most columns that share a covariance matrix.
@@ -93,11 +92,13 @@ pub(super) fn families(
         .map_or(Ok(families), |(_, message)| Err(Error::usage(message)))
 }
 
-/// Gives the columns of a family one emission, where the family can take several.
+/// Gives the columns of a family one emission, where the family can take several. `symbols` has
+/// those of each column.
 pub(super) fn group(
     options: &HmmOptions,
-    series: &Series<'_>,
+    columns: &[String],
     families: &[Family],
+    symbols: &[Vec<String>],
 ) -> Result<(Layout, Vec<Shape>)> {
     let covariance = match options.covariance {
         Some(Covariance::Diagonal) => core::Covariance::Diagonal,
@@ -105,7 +106,7 @@ pub(super) fn group(
         Some(Covariance::Full) | None => core::Covariance::Full,
     };
     let mut layout = Layout {
-        columns: series.reading.columns.clone(),
+        columns: columns.to_vec(),
         inputs: options.inputs.clone(),
         groups: Vec::new(),
     };
@@ -116,7 +117,7 @@ pub(super) fn group(
             .filter(|other| *other == column || (!alone && families[*other] == *family));
         let mut group = Group {
             columns: members.collect(),
-            counts: *family == Family::Poisson,
+            counts: family.takes_counts(),
             ..Group::default()
         };
         let columns = group.columns.len();
@@ -134,9 +135,7 @@ pub(super) fn group(
         if *family == Family::Regression {
             (group.lags, group.inputs) = (options.lags, (0..options.inputs.len()).collect());
         }
-        group.symbols = series.symbols[column]
-            .as_ref()
-            .map(|symbols| symbols.found.clone());
+        group.symbols = (*family == Family::Categorical).then(|| symbols[column].clone());
         shapes.push(Shape {
             family: *family,
             cells: columns + group.lags + group.inputs.len(),

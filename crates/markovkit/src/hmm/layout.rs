@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use markovkit_core::{Rows, Sequences};
 use markovkit_io::names::{list, quoted};
+use serde::{Deserialize, Serialize};
 
 use super::Hmm;
 use crate::series::{Candidates, Selection, Series};
@@ -11,7 +12,7 @@ use crate::table::plural;
 use crate::{Data, Error, Reading, Result};
 
 /// The columns of a model, in the data's order, and the emissions that read them.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Layout {
     pub columns: Vec<String>,
     /// The predictors of regressions, which follow `columns` in a series.
@@ -20,7 +21,7 @@ pub(super) struct Layout {
 }
 
 /// What one emission reads.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Group {
     /// Positions among the layout's columns.
     pub columns: Vec<usize>,
@@ -75,6 +76,11 @@ impl Layout {
             .unwrap_or(0)
     }
 
+    /// Whether any emission reads earlier rows or inputs.
+    pub fn regresses(&self) -> bool {
+        self.lags() + self.inputs.len() > 0
+    }
+
     /// The name of a column of a series.
     pub fn name(&self, column: usize) -> &str {
         self.columns
@@ -82,18 +88,19 @@ impl Layout {
             .unwrap_or_else(|| &self.inputs[column - self.columns.len()])
     }
 
-    /// Chooses these columns in `data`, for a model that was read as `saved` says.
-    pub fn select<'a>(
-        &self,
+    /// Chooses these columns in `data`, for a model that was read as `saved` says. `state` is the
+    /// column of the rows' states, which comes last, and their names.
+    pub fn select<'a, 'm>(
+        &'m self,
         data: &Data<'a>,
         saved: &Reading,
-        state: Option<&str>,
-    ) -> Result<Selection<'a, '_>> {
+        state: Option<(&str, &'m [String])>,
+    ) -> Result<Selection<'a, 'm>> {
         let reserved: Vec<&str> = self
             .inputs
             .iter()
             .map(String::as_str)
-            .chain(state)
+            .chain(state.map(|(column, _)| column))
             .collect();
         let candidates = match self.groups.iter().any(|group| group.symbols.is_some()) {
             true => Candidates::NumbersAndText,
@@ -108,6 +115,10 @@ impl Layout {
         }
         for input in &self.inputs {
             selection.push(input)?;
+        }
+        if let Some((column, names)) = state {
+            let column = selection.push(column)?;
+            selection.as_symbols(column, Some(names));
         }
         Ok(selection)
     }
@@ -166,28 +177,32 @@ impl Layout {
             .flat_map(|group| &group.columns)
         {
             if let Some(row) = first_non_count(series.rows(), column) {
-                let (name, value) = (
-                    quoted(&self.columns[column]),
-                    series.rows().row(row)[column],
-                );
-                let message = format!(
-                    "column {name} holds {value}, but a Poisson emission takes counts; choose another --emission"
-                );
-                return Err(Error::data(message).about(series.place(row)));
+                let error = self.not_a_count(column, series.rows().row(row)[column]);
+                return Err(error.about(series.place(row)));
             }
         }
         Ok(())
     }
+
+    pub fn not_a_count(&self, column: usize, value: f64) -> Error {
+        Error::data(format!(
+            "column {} holds {value}, but its emission takes counts; choose another --emission",
+            quoted(&self.columns[column])
+        ))
+    }
 }
 
-/// The first row whose cell is measured, yet no whole number from zero up.
+/// Whether a cell is a whole number from zero up, or is not measured.
+pub(super) fn may_be_count(value: f64) -> bool {
+    value.is_nan() || (value >= 0.0 && (value as i64) as f64 == value)
+}
+
 pub(super) fn first_non_count(rows: Rows<'_>, column: usize) -> Option<usize> {
-    rows.column(column)
-        .position(|value| !value.is_nan() && (value < 0.0 || (value as i64) as f64 != value))
+    rows.column(column).position(|value| !may_be_count(value))
 }
 
 /// Symbols of the data that the model does not know.
-#[derive(Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Unseen {
     cells: u64,
     symbols: Vec<String>,
@@ -202,11 +217,19 @@ impl Unseen {
 
     pub fn add(&mut self, series: &Series<'_>) {
         for found in series.symbols.iter().flatten() {
-            self.cells += found.unseen_rows.len() as u64;
-            for symbol in &found.unseen {
-                if self.symbols.len() < 5 && !self.symbols.contains(symbol) {
-                    self.symbols.push(symbol.clone());
-                }
+            self.note(found.unseen_rows.len() as u64, &found.unseen);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.note(other.cells, &other.symbols);
+    }
+
+    fn note(&mut self, cells: u64, symbols: &[String]) {
+        self.cells += cells;
+        for symbol in symbols {
+            if self.symbols.len() < 5 && !self.symbols.contains(symbol) {
+                self.symbols.push(symbol.clone());
             }
         }
     }

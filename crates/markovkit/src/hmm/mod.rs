@@ -12,9 +12,11 @@
 //! ```
 
 mod backtest;
+mod ends;
 mod file;
 mod findings;
 mod fit;
+mod follower;
 mod form;
 mod layout;
 mod names;
@@ -22,11 +24,14 @@ mod options;
 mod predict;
 mod record;
 mod score;
+mod shards;
 mod simulate;
 mod states;
 mod summary;
+mod survey;
 mod tables;
 mod task;
+mod track;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -34,9 +39,12 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use markovkit_core::hmm as core;
 
+pub use self::follower::{Belief, Follower};
 use self::layout::Layout;
 pub use self::options::{Covariance, HmmOptions, Init};
 use self::record::Record;
+pub use self::shards::{Merged, Round};
+pub use self::track::Track;
 use crate::model::Saved;
 use crate::{
     Data, Kind, PredictOptions, Quality, Reading, Result, SimulateOptions, StateOptions, Summary,
@@ -148,8 +156,6 @@ impl Verbs for Hmm {
     }
 
     fn predict(&self, data: Option<&Data<'_>>, options: &PredictOptions) -> Result<Table> {
-        crate::options::only(options, &["steps", "level"], Kind::Hmm, "predict")?;
-        options.check()?;
         predict::predict(self, data, options)
     }
 

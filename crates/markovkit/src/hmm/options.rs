@@ -153,14 +153,25 @@ pub enum Covariance {
     Tied,
 }
 
-/// A model to learn on from.
+/// A model to learn on from. In JSON it is a path, or what the file would hold.
 #[derive(Debug, Clone, Deserialize)]
-#[serde(from = "PathBuf")]
+#[serde(try_from = "serde_json::Value")]
 pub enum Init {
     /// Its file.
     Path(PathBuf),
     /// The model itself, which must be an [`Hmm`].
     Model(Model),
+}
+
+impl TryFrom<serde_json::Value> for Init {
+    type Error = Error;
+
+    fn try_from(value: serde_json::Value) -> Result<Self> {
+        match value {
+            serde_json::Value::String(path) => Ok(Self::Path(path.into())),
+            file => Model::from_json(&file.to_string()).map(Self::Model),
+        }
+    }
 }
 
 impl From<PathBuf> for Init {
@@ -182,7 +193,7 @@ impl From<Hmm> for Init {
 }
 
 impl Init {
-    pub(super) fn open(&self) -> Result<Hmm> {
+    fn open(&self) -> Result<Hmm> {
         let model = match self {
             Self::Path(path) => Model::load(path)?,
             Self::Model(model) => model.clone(),
@@ -198,6 +209,10 @@ impl Init {
 }
 
 impl HmmOptions {
+    pub(super) fn open_init(&self) -> Result<Option<Hmm>> {
+        self.init.as_ref().map(Init::open).transpose()
+    }
+
     pub(super) fn counts(&self) -> &[usize] {
         self.states.as_ref().map_or(&[], |counts| &counts.0)
     }

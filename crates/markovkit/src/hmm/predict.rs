@@ -7,30 +7,25 @@ use markovkit_core::parallel;
 use markovkit_io::names::{list, quoted};
 
 use super::Hmm;
+use super::ends::Ends;
 use super::layout::Unseen;
-use super::record::Ends;
 use crate::table::Block;
-use crate::{Data, Error, PredictOptions, Result, Table, limits};
+use crate::{Data, Error, Kind, PredictOptions, Result, Table, limits};
 
 pub(super) fn predict(
     model: &Hmm,
     data: Option<&Data<'_>>,
     options: &PredictOptions,
 ) -> Result<Table> {
+    check(options)?;
     match (data, &model.record) {
         (Some(data), _) => {
             let series = model.select(data)?.read()?;
             let cells = model.layout.arrange(&series)?;
-            let rows = cells.sequences();
-            let ends = match Ends::before_plans(&model.model, &model.layout, &series, rows.into())?
-            {
-                Some(ends) => ends,
-                None => {
-                    let (beliefs, _) = (model.model.last_beliefs(rows.into()))
-                        .map_err(|error| series.locate(error))?;
-                    Ends::new(&model.layout, series.ids.clone(), beliefs, rows)
-                }
-            };
+            let rows = cells.sequences().into();
+            let (beliefs, _) =
+                (model.model.last_beliefs(rows)).map_err(|error| series.locate(error))?;
+            let ends = Ends::new(&model.model, &model.layout, &series, rows, beliefs)?;
             Ok(follow(model, Some(&ends), options)?
                 .account(&series.intake)
                 .warn(Unseen::of(&series).warning()))
@@ -46,14 +41,35 @@ pub(super) fn predict(
     }
 }
 
+pub(super) fn check(options: &PredictOptions) -> Result<()> {
+    crate::options::only(options, &["steps", "level"], Kind::Hmm, "predict")?;
+    options.check()
+}
+
 /// Predicts after each of `ends`, or from the start of a sequence.
 fn follow(model: &Hmm, ends: Option<&Ends>, options: &PredictOptions) -> Result<Table> {
-    let (steps, states, start) = (
-        options.steps,
-        model.states().len(),
-        &model.parameters().start,
-    );
-    let sequences = ends.map_or(1, |ends| ends.probabilities.len() / states);
+    let (core, states) = (&model.model, model.states().len());
+    let Some(ends) = ends else {
+        return tabulate(model, &Ends::default(), 1, options, &|_| {
+            core.look_ahead(&core.begin(), options.steps)
+        });
+    };
+    let (sequences, steps) = (ends.probabilities.len() / states, options.steps);
+    let forecast =
+        |sequence| core.forecast(&ends.probabilities[sequence * states..][..states], steps);
+    Ok(tabulate(model, ends, sequences, options, &forecast)?
+        .warn(unplanned(model, ends, sequences, steps)))
+}
+
+/// The table for so many `sequences`, given the `forecast` of each one's states.
+pub(super) fn tabulate(
+    model: &Hmm,
+    ends: &Ends,
+    sequences: usize,
+    options: &PredictOptions,
+    forecast: &(dyn Fn(usize) -> markovkit_core::Result<Vec<f64>> + Sync),
+) -> Result<Table> {
+    let (steps, states) = (options.steps, model.states().len());
     let symbols = model
         .layout
         .groups
@@ -63,13 +79,7 @@ fn follow(model: &Hmm, ends: Option<&Ends>, options: &PredictOptions) -> Result<
         .sum::<usize>();
     let columns = states + symbols + model.layout.columns.len() * (1 + 2 * options.level.len());
     limits::cells(&[sequences, steps, columns], "ask for fewer steps")?;
-    let forecast = match ends {
-        Some(ends) => parallel::map(ends.probabilities.chunks(states), |belief| {
-            model.model.forecast(belief, steps)
-        })?
-        .concat(),
-        None => [start.clone(), model.model.forecast(start, steps - 1)?].concat(),
-    };
+    let forecast = parallel::map(0..sequences, forecast)?.concat();
 
     let mut measurements = Table::new();
     for (index, emission) in model.parameters().emissions.iter().enumerate() {
@@ -81,30 +91,26 @@ fn follow(model: &Hmm, ends: Option<&Ends>, options: &PredictOptions) -> Result<
         });
     }
     let owners = (0..sequences as u32).flat_map(|sequence| std::iter::repeat_n(sequence, steps));
-    let keys = ends.map_or_else(Table::new, |ends| ends.ids.table(owners.collect()));
+    let keys = ends.ids.table(owners.collect());
     let table = Table::new().integers(
         "step",
         (0..sequences).flat_map(|_| 1..=steps as i64).collect(),
     );
     Ok(keys
         .beside(model.with_probabilities(table, forecast))
-        .beside(measurements)
-        .warn(ends.and_then(|ends| unplanned(model, ends, steps))))
+        .beside(measurements))
 }
 
 /// A sequence's planned rows, each with all the model's inputs.
-fn plans<'a>(model: &Hmm, ends: Option<&'a Ends>, sequence: usize) -> ChunksExact<'a, f64> {
-    let planned = ends.and_then(|ends| ends.planned.get(sequence));
-    planned
-        .map_or(&[][..], Vec::as_slice)
-        .chunks_exact(model.layout.inputs.len().max(1))
+fn plans<'a>(model: &Hmm, ends: &'a Ends, sequence: usize) -> ChunksExact<'a, f64> {
+    let planned = ends.planned.get(sequence).map_or(&[][..], Vec::as_slice);
+    planned.chunks_exact(model.layout.inputs.len().max(1))
 }
 
 /// The warning for steps whose inputs the data does not give.
-fn unplanned(model: &Hmm, ends: &Ends, steps: usize) -> Option<String> {
-    let sequences = 0..ends.probabilities.len() / model.states().len();
-    let known = sequences
-        .map(|sequence| plans(model, Some(ends), sequence).len())
+fn unplanned(model: &Hmm, ends: &Ends, sequences: usize, steps: usize) -> Option<String> {
+    let known = (0..sequences)
+        .map(|sequence| plans(model, ends, sequence).len())
         .min()?;
     (known < steps && !model.layout.inputs.is_empty()).then(|| {
         format!(
@@ -149,7 +155,7 @@ fn intervals(
     model: &Hmm,
     emission: usize,
     forecast: &[f64],
-    ends: Option<&Ends>,
+    ends: &Ends,
     options: &PredictOptions,
 ) -> Result<Table> {
     let tails = |level: &f64| [0.5 - level / 200.0, 0.5 + level / 200.0];
@@ -164,7 +170,7 @@ fn intervals(
             .chunks(options.steps * model.states().len())
             .enumerate();
         let outlooks = parallel::map(sequences, |(sequence, forecast)| {
-            let last = |cell: usize| *ends?.cells.get(sequence * width + cell)?;
+            let last = |cell: usize| *ends.cells.get(sequence * width + cell)?;
             let recent: Vec<_> = cells
                 .clone()
                 .map(|cell| last(cell).unwrap_or(f64::NAN))

@@ -9,6 +9,9 @@ use super::{Hmm, names};
 use crate::model::no_such_table;
 use crate::{Result, Table};
 
+/// A stay of so many times the fitted rows only says how far learning drove a move toward zero.
+const ENDLESS: f64 = 1e4;
+
 pub(super) fn names(model: &Hmm) -> Vec<&'static str> {
     let record = model.record.as_ref();
     let fitted = [
@@ -56,22 +59,23 @@ pub(super) fn states(model: &Hmm) -> Result<Table> {
         let total: f64 = record.rows.iter().sum();
         record.rows.iter().map(|rows| rows / total).collect()
     });
-    let leaving = |from: usize| {
-        parameters
+    let rows = (model.record.as_ref()).map_or(f64::INFINITY, |record| record.rows.iter().sum());
+    let duration = |from: usize| {
+        let moves = parameters
             .transitions
             .row(from)
-            .filter(|(to, _)| *to != from)
-            .fold(0.0, |sum, (_, p)| sum + p)
+            .filter(|(to, _)| *to != from);
+        let duration = 1.0 / moves.fold(0.0, |sum, (_, p)| sum + p);
+        if duration > ENDLESS * rows {
+            f64::INFINITY
+        } else {
+            duration
+        }
     };
     Ok((Table::new()
         .text("state", model.states())
         .numbers("share", shares))
-    .numbers(
-        "duration",
-        (0..long_run.len())
-            .map(|state| 1.0 / leaving(state))
-            .collect(),
-    )
+    .numbers("duration", (0..long_run.len()).map(duration).collect())
     .numbers("start", parameters.start.clone())
     .numbers("stationary", long_run))
 }

@@ -5,9 +5,9 @@ use markovkit_io::{Batch, NO_LABEL, Place, Source, Times};
 use super::ids::JOINT;
 use super::select::Coding;
 use super::{INFINITE, Ids, Selection, Series, first_infinite, symbols, time_key};
+use crate::Result;
 use crate::data::{Intake, scan};
 use crate::labels::{Interner, ranks};
-use crate::{Error, Result};
 
 /// Parsed rows in input order: those of one batch, or of many.
 #[derive(Default)]
@@ -26,6 +26,7 @@ pub(super) struct Part {
 }
 
 impl Selection<'_, '_> {
+    /// The series has no sequence if every row is left out.
     pub(super) fn read_table(&self, source: &Source) -> Result<Series<'static>> {
         let mut all = Part::default();
         let intake = self.scan_parts(source, |part| {
@@ -33,7 +34,7 @@ impl Selection<'_, '_> {
             Ok(())
         })?;
         let mut series = self.arrange(all)?;
-        series.intake = self.account(source, intake, &series.intake)?;
+        series.intake = self.account(intake, &series.intake);
         Ok(series)
     }
 
@@ -56,27 +57,11 @@ impl Selection<'_, '_> {
     }
 
     /// Joins what the scan counted with what was left out afterwards.
-    pub(super) fn account(
-        &self,
-        source: &Source,
-        scanned: Intake,
-        arranged: &Intake,
-    ) -> Result<Intake> {
-        let intake = Intake {
+    pub(super) fn account(&self, scanned: Intake, arranged: &Intake) -> Intake {
+        Intake {
             left_out: arranged.left_out.clone(),
             notes: self.notes.clone(),
             ..scanned
-        };
-        match intake.used() {
-            0 => Err(Error::data(
-                format!(
-                    "there are no rows of data. {}",
-                    intake.losses().unwrap_or_default()
-                )
-                .trim_end_matches([' ', '.']),
-            )
-            .about(source.name())),
-            _ => Ok(intake),
         }
     }
 

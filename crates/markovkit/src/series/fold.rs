@@ -5,7 +5,7 @@ use markovkit_io::Source;
 use super::collect::Part;
 use super::keys::{KeyWriter, Keys};
 use super::select::Input;
-use super::{Ids, Selection, Series, time_key};
+use super::{Ids, Selection, Series, no_rows, time_key};
 use crate::data::{Intake, scan};
 use crate::labels::Interner;
 use crate::{Error, Result, Table};
@@ -134,7 +134,10 @@ impl Selection<'_, '_> {
                 .map(|()| intake)
         }) {
             Ok(scanned) => {
-                progress.intake = self.account(source, scanned, &progress.intake)?;
+                progress.intake = self.account(scanned, &progress.intake);
+                if progress.intake.used() == 0 {
+                    return Err(no_rows(&progress.intake).about(source.name()));
+                }
                 Ok(Some(progress))
             }
             Err(_) if progress.disordered => Ok(None),

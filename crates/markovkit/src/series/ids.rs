@@ -6,6 +6,7 @@ use arrow_array::{ArrayRef, Int64Array, StringArray};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::labels::natural;
 use crate::{Array, Table};
 
 /// Joins the values of several id columns into one label.
@@ -63,6 +64,30 @@ impl Ids {
             }
         };
         Self(columns.iter().enumerate().map(column).collect())
+    }
+
+    /// Joins the ids of the parts of some data, each with its number of sequences. Also returns, for
+    /// each sequence in natural order, its part and its place there.
+    pub fn join(parts: &[(&Self, usize)]) -> (Self, Vec<(usize, usize)>) {
+        let mut sequences = Vec::new();
+        for (part, (ids, count)) in parts.iter().enumerate() {
+            sequences.extend((0..*count).map(|sequence| (ids.label(sequence), (part, sequence))));
+        }
+        sequences.sort_by(|one, other| natural(&one.0, &other.0));
+        let columns = parts.iter().take(1).flat_map(|(ids, _)| &ids.0);
+        let columns: Vec<_> = columns
+            .map(|id| {
+                (
+                    id.column.clone(),
+                    matches!(id.values, IdValues::Integers(_)),
+                )
+            })
+            .collect();
+        let (labels, places): (Vec<_>, _) = sequences.into_iter().unzip();
+        (
+            Self::from_labels(&columns, labels.iter().map(String::as_str)),
+            places,
+        )
     }
 
     /// Whether there are no id columns.

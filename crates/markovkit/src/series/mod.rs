@@ -18,7 +18,7 @@ use markovkit_io::{NO_TIME, Place, Times};
 
 pub(crate) use self::ids::Ids;
 pub(crate) use self::select::{Candidates, Selection};
-pub(crate) use self::symbols::Symbols;
+pub(crate) use self::symbols::{Symbols, find_symbol};
 use crate::data::Intake;
 use crate::table::NO_ROW;
 use crate::{Error, Measurements, Reading, Table};
@@ -146,6 +146,15 @@ impl Series<'_> {
     pub fn per_sequence(&self, table: Table) -> Table {
         self.ids.each().beside(table).account(&self.intake)
     }
+}
+
+/// The error for data of which no row is left.
+pub(crate) fn no_rows(intake: &Intake) -> Error {
+    let message = format!(
+        "there are no rows of data. {}",
+        intake.losses().unwrap_or_default()
+    );
+    Error::data(message.trim_end_matches([' ', '.']))
 }
 
 /// The time of `row` as an integer that orders as the times do; `None` if it has no time.

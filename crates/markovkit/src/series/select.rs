@@ -3,7 +3,7 @@
 use markovkit_io::names::{list, quoted};
 use markovkit_io::{Content, Source, TimeFormat, TimeStyle};
 
-use super::Series;
+use super::{Series, no_rows};
 use crate::data::{Origin, Roles};
 use crate::{Array, Cells, Data, Error, Reading, Result};
 
@@ -177,6 +177,17 @@ impl<'a, 'm> Selection<'a, 'm> {
 
     /// Reads all the data.
     pub fn read(&self) -> Result<Series<'a>> {
+        let series = self.read_part()?;
+        match &self.input {
+            Input::Table(source) if series.intake.used() == 0 => {
+                Err(no_rows(&series.intake).about(source.name()))
+            }
+            _ => Ok(series),
+        }
+    }
+
+    /// Reads one part of larger data. If every row is left out, only the intake has a meaning.
+    pub fn read_part(&self) -> Result<Series<'a>> {
         match &self.input {
             Input::Array(array) => self.read_array(array),
             Input::Table(source) => self.read_table(source),

@@ -82,7 +82,7 @@ pub(super) fn recode<'v>(
         Some(known) => {
             let known: Interner = known.iter().collect();
             let code = |label| {
-                find(&known, label)
+                find_symbol(&known, label)
                     .map(f64::from)
                     .or(is_gap(label).then_some(f64::NAN))
             };
@@ -121,7 +121,7 @@ pub(super) fn recode<'v>(
 }
 
 /// Finds a label also when another program has written 3 as `3.0`, or true as `TRUE`.
-fn find(known: &Interner, label: &str) -> Option<u32> {
+pub(crate) fn find_symbol(known: &Interner, label: &str) -> Option<u32> {
     let number = || label.parse::<f64>().ok().filter(|_| label.contains('.'));
     let is_flag = || label.eq_ignore_ascii_case("true") || label.eq_ignore_ascii_case("false");
     let flag = || {

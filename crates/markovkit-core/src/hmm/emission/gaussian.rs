@@ -21,7 +21,7 @@ use crate::hmm::lanes::{Quad, load, splat};
 use crate::{Error, Result, linalg};
 
 /// How the columns of a Gaussian vary together.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Covariance {
     /// Independently, given the state.
     Diagonal,

@@ -41,10 +41,19 @@ macro_rules! families {
         }
 
         /// A family of emissions, as options name it.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
         #[serde(rename_all = "kebab-case")]
         pub enum FamilyName {
             $($(#[$doc])* $(#[serde(alias = $alias)])* $name,)*
+        }
+
+        impl FamilyName {
+            /// Whether its cells must be whole numbers from zero up.
+            pub fn takes_counts(self) -> bool {
+                match self {
+                    $(Self::$name => $name::takes_counts(),)*
+                }
+            }
         }
 
         impl Shape {
@@ -96,7 +105,7 @@ families! {
 }
 
 /// An emission whose parameters are yet to be learnt. Each family heeds the fields that concern it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
     /// Its family.
     pub family: FamilyName,
@@ -149,6 +158,13 @@ pub(super) trait Family {
     fn blank(shape: &Shape, spreads: &[Spread]) -> Self
     where
         Self: Sized;
+
+    fn takes_counts() -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
 
     fn describe(&self) -> String;
 

@@ -31,6 +31,10 @@ impl Family for Poisson {
         }
     }
 
+    fn takes_counts() -> bool {
+        true
+    }
+
     fn describe(&self) -> String {
         "Poisson".into()
     }

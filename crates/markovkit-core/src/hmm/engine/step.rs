@@ -17,6 +17,13 @@ pub struct Scratch {
     probabilities: Vec<f64>,
 }
 
+impl Scratch {
+    /// The answer of the last call that it served.
+    pub fn probabilities(&self) -> &[f64] {
+        &self.probabilities
+    }
+}
+
 impl Hmm {
     /// Moves `filter` on by one row, and returns that row's state probabilities. An impossible row
     /// is an error, and leaves the filter as it was.
@@ -39,7 +46,11 @@ impl Hmm {
         ));
         filter.log_likelihood += level + space.log_scales[0];
         vectorised!(wide::narrow(space, &(0..1), false));
-        Ok(&space.belief(0)[..self.states()])
+        scratch.probabilities.clear();
+        scratch
+            .probabilities
+            .extend(&space.belief(0)[..self.states()]);
+        Ok(&scratch.probabilities)
     }
 
     /// The state probabilities of the `rows` that follow `filter`, each given all of them, as rows x

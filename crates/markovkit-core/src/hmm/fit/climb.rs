@@ -1,15 +1,21 @@
 //! One model on its way up the likelihood.
+//!
+//! A climb asks for the statistics of some parameters and is then told them, so it goes the same way
+//! whether the data is at hand or lies in parts elsewhere.
 
-use super::Learner;
-use crate::hmm::emission::Domain;
-use crate::hmm::parameters::List;
-use crate::hmm::{Hmm, Observations, Parameters, Statistics};
+use serde::{Deserialize, Serialize};
+
+use super::leap::extrapolate;
+use super::{Learner, is_level};
+use crate::hmm::{Emission, Hmm, Observations, Parameters, Statistics};
 use crate::{Error, Result};
 
 /// Steps over which a climb's pace is measured.
-const LAP: usize = 12;
+pub(super) const LAP: usize = 12;
 /// A climb goes on if so many more laps at its pace would take it to its goal.
 const LAPS_OF_HOPE: f64 = 20.0;
+/// The steps that a leap counts for.
+const LEAP: usize = 3;
 
 /// The data and the rules of a climb.
 #[derive(Clone, Copy)]
@@ -20,9 +26,9 @@ pub(super) struct Slope<'a> {
     pub tolerance: f64,
 }
 
-#[derive(Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Climb {
-    pub model: Hmm,
+    pub parameters: Parameters,
     pub statistics: Statistics,
     /// The states whose variance is at the floor.
     pub floored: Vec<usize>,
@@ -33,174 +39,224 @@ pub(super) struct Climb {
     reach: f64,
 }
 
+/// Parameters whose statistics a climb needs in order to go on.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Probe {
+    pub parameters: Parameters,
+    floored: Vec<usize>,
+    purpose: Purpose,
+}
+
+/// `before` is the height at which the run-up to a leap began.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+enum Purpose {
+    /// To know where the climb stands.
+    Bearing,
+    Step,
+    /// The step along which a leap is aimed.
+    RunUp,
+    Leap {
+        before: f64,
+        stride: f64,
+    },
+    /// The plain step after a leap, which restores every constraint.
+    Landing {
+        before: f64,
+        stride: f64,
+    },
+    /// The plain step in place of a leap that did not pay.
+    Retreat {
+        before: f64,
+    },
+}
+
+impl Probe {
+    /// Asks where a climb stands at `parameters`, which the learner has readied.
+    pub fn bearing(parameters: Parameters) -> Self {
+        Self {
+            parameters,
+            floored: Vec::new(),
+            purpose: Purpose::Bearing,
+        }
+    }
+
+    pub fn answer(&self, data: Observations) -> Result<Statistics> {
+        Hmm::prepare(self.parameters.clone())?.accumulate(data)
+    }
+
+    fn after(
+        parameters: &Parameters,
+        statistics: &Statistics,
+        learner: &Learner,
+        purpose: Purpose,
+    ) -> Result<Self> {
+        let (parameters, floored) = learner.improve(parameters, statistics)?;
+        Ok(Self {
+            parameters,
+            floored,
+            purpose,
+        })
+    }
+}
+
 impl Climb {
     pub fn new(slope: Slope, parameters: Parameters) -> Result<Self> {
-        let model = slope.learner.adopt(parameters)?;
-        let statistics = model.accumulate(slope.data)?;
-        Ok(Self {
-            model,
+        let probe = Probe::bearing(slope.learner.ready(parameters)?);
+        let statistics = probe.answer(slope.data)?;
+        Ok(Self::at(probe.parameters, statistics))
+    }
+
+    pub fn at(parameters: Parameters, statistics: Statistics) -> Self {
+        Self {
+            parameters,
             statistics,
             floored: Vec::new(),
             steps: 0,
             converged: false,
             reach: 4.0,
-        })
+        }
     }
 
     pub fn height(&self) -> f64 {
         self.statistics.log_likelihood
     }
 
-    /// Takes plain steps of Baum-Welch until it has converged or taken `steps` in all.
-    pub fn walk(&mut self, slope: Slope, steps: usize) -> Result<()> {
-        while !self.converged && self.steps < steps {
-            let before = self.height();
-            self.step(slope)?;
-            self.converged = self.statistics.is_level_with(before, slope.tolerance);
+    /// The expected number of rows in each state.
+    pub fn occupancy(&self) -> Vec<f64> {
+        self.statistics.occupancy(&self.parameters)
+    }
+
+    /// False if a state or a component has shrunk onto a few rows, which makes any likelihood
+    /// possible.
+    pub fn is_sound(&self) -> bool {
+        let collapsed = |state: &usize| {
+            let rows = self.occupancy()[*state];
+            let starved = |emission: &Emission| {
+                rows * emission.family().least_share(*state) < emission.cells() as f64 + 3.0
+            };
+            self.parameters.emissions.iter().any(starved)
+        };
+        !self.floored.iter().any(collapsed)
+    }
+
+    /// Whether its pace, since it stood at `before` a lap ago, shows that it will not reach `goal`.
+    pub fn is_hopeless(&self, before: f64, goal: f64) -> bool {
+        self.height() + LAPS_OF_HOPE * (self.height() - before) < goal
+    }
+
+    /// Climbs until it has converged or taken `steps` in all, of which the first `plain` are no leaps.
+    pub fn run(&mut self, slope: Slope, plain: usize, steps: usize) -> Result<()> {
+        while let Some(first) = self.set_out(slope.learner, plain, steps)? {
+            let mut next = Some(first);
+            while let Some(probe) = next {
+                let found = probe.answer(slope.data);
+                next = self.follow(probe, found, slope.learner, slope.tolerance)?;
+            }
         }
         Ok(())
     }
 
-    /// Like [`walk`](Self::walk), but leaps ahead along the last two steps where that pays
-    /// (SQUAREM, by Varadhan and Roland).
-    pub fn run(&mut self, slope: Slope, steps: usize) -> Result<()> {
-        while !self.converged && self.steps + 3 <= steps {
-            let before = self.height();
-            self.leap(slope)?;
-            self.converged = self
-                .statistics
-                .is_level_with(before.min(self.height()), slope.tolerance);
-        }
-        self.walk(slope, steps)
-    }
-
-    /// Like [`run`](Self::run), but gives up once its pace shows that it will not reach `goal`.
+    /// Like [`run`](Self::run), but gives up once it is hopeless.
     pub fn chase(&mut self, slope: Slope, steps: usize, goal: f64) -> Result<()> {
         while !self.converged && self.steps < steps {
             let before = self.height();
-            self.run(slope, steps.min(self.steps + LAP))?;
-            if self.height() + LAPS_OF_HOPE * (self.height() - before) < goal {
+            self.run(slope, 0, steps.min(self.steps + LAP))?;
+            if self.is_hopeless(before, goal) {
                 break;
             }
         }
         Ok(())
     }
 
-    /// Returns the model that it leaves behind.
-    fn step(&mut self, slope: Slope) -> Result<Hmm> {
-        let (next, floored) = slope.learner.solve(&self.model, &self.statistics)?;
-        (self.statistics, self.floored) = (next.accumulate(slope.data)?, floored);
-        self.steps += 1;
-        Ok(std::mem::replace(&mut self.model, next))
+    /// Begins the next step or leap of a [`run`](Self::run), unless that is over.
+    pub fn set_out(&self, learner: &Learner, plain: usize, steps: usize) -> Result<Option<Probe>> {
+        let purpose = match self.steps {
+            taken if self.converged || taken >= steps => return Ok(None),
+            taken if taken < plain || taken + LEAP > steps => Purpose::Step,
+            _ => Purpose::RunUp,
+        };
+        Probe::after(&self.parameters, &self.statistics, learner, purpose).map(Some)
     }
 
-    fn leap(&mut self, slope: Slope) -> Result<()> {
-        let first = self.step(slope)?.parameters().clone();
-        let (third, _) = slope
-            .learner
-            .improve(self.model.parameters(), &self.statistics)?;
-        let (ahead, stride) =
-            extrapolate([first, self.model.parameters().clone(), third], self.reach);
-        // A plain step from where it lands restores every constraint.
-        let landed =
-            Self::new(slope, ahead).and_then(|mut landed| landed.step(slope).map(|_| landed));
-        match landed {
-            Err(Error::Interrupted) => return Err(Error::Interrupted),
-            Ok(landed) if landed.height() >= self.height() => {
-                let reach = if stride < self.reach {
-                    self.reach
-                } else {
-                    4.0 * self.reach
-                };
-                *self = Self {
-                    steps: self.steps + 2,
-                    reach,
-                    ..landed
-                };
+    /// Takes what was `found` for `probe`, and returns the next one if the step or leap is not over.
+    pub fn follow(
+        &mut self,
+        probe: Probe,
+        found: Result<Statistics>,
+        learner: &Learner,
+        tolerance: f64,
+    ) -> Result<Option<Probe>> {
+        let height = self.height();
+        let before = match (probe.purpose, found) {
+            (_, Err(Error::Interrupted)) => return Err(Error::Interrupted),
+            (Purpose::Bearing, found) => {
+                (self.parameters, self.statistics) = (probe.parameters, found?);
+                return Ok(None);
             }
-            _ => {
-                self.reach = (stride / 4.0).max(1.5);
+            (Purpose::Step, found) => {
+                self.advance(probe, found?);
+                height
+            }
+            (Purpose::RunUp, found) => {
+                let first = self.advance(probe, found?);
+                return self.aim(first, height, learner).map(Some);
+            }
+            (Purpose::Leap { before, stride }, found) => {
                 self.steps += 1;
-                self.step(slope)?;
+                let purpose = Purpose::Landing { before, stride };
+                let landing = found
+                    .and_then(|found| Probe::after(&probe.parameters, &found, learner, purpose));
+                return landing
+                    .or_else(|_| self.retreat(before, stride, learner))
+                    .map(Some);
+            }
+            (Purpose::Landing { before, stride }, Ok(found)) if found.log_likelihood >= height => {
+                self.reach *= if stride < self.reach { 1.0 } else { 4.0 };
+                self.advance(probe, found);
+                before.min(self.height())
+            }
+            (Purpose::Landing { before, stride }, _) => {
+                return self.retreat(before, stride, learner).map(Some);
+            }
+            (Purpose::Retreat { before }, found) => {
+                self.advance(probe, found?);
+                before.min(self.height())
+            }
+        };
+        self.converged = is_level(self.height() - before, self.statistics.rows, tolerance);
+        Ok(None)
+    }
+
+    /// Returns the parameters that it leaves behind.
+    fn advance(&mut self, probe: Probe, statistics: Statistics) -> Parameters {
+        (self.statistics, self.floored) = (statistics, probe.floored);
+        self.steps += 1;
+        std::mem::replace(&mut self.parameters, probe.parameters)
+    }
+
+    /// The leap along the curve from `first` through the present parameters and their successors.
+    fn aim(&mut self, first: Parameters, before: f64, learner: &Learner) -> Result<Probe> {
+        let (third, _) = learner.improve(&self.parameters, &self.statistics)?;
+        let (mut ahead, stride) = extrapolate([first, self.parameters.clone(), third], self.reach);
+        match ahead.is_finite().then(|| learner.ready(ahead)) {
+            Some(Ok(ahead)) => Ok(Probe {
+                purpose: Purpose::Leap { before, stride },
+                ..Probe::bearing(ahead)
+            }),
+            _ => {
+                self.steps += 1;
+                self.retreat(before, stride, learner)
             }
         }
-        Ok(())
     }
-}
 
-/// A coordinate in which a number is of order 1 and may move freely.
-fn unfold(domain: Domain, value: f64, unit: f64) -> f64 {
-    match domain {
-        Domain::Real | Domain::Covariance => value / unit,
-        Domain::Positive => value.ln(),
-        Domain::NonNegative | Domain::Probabilities => value.sqrt(),
+    fn retreat(&mut self, before: f64, stride: f64, learner: &Learner) -> Result<Probe> {
+        self.reach = (stride / 4.0).max(1.5);
+        Probe::after(
+            &self.parameters,
+            &self.statistics,
+            learner,
+            Purpose::Retreat { before },
+        )
     }
-}
-
-fn fold(domain: Domain, coordinate: f64, unit: f64) -> f64 {
-    match domain {
-        Domain::Real | Domain::Covariance => coordinate * unit,
-        Domain::Positive => coordinate.exp(),
-        Domain::NonNegative | Domain::Probabilities => coordinate * coordinate,
-    }
-}
-
-/// Continues the curve through three successive models, and tells how many steps' worth.
-fn extrapolate(
-    [mut first, mut second, mut third]: [Parameters; 3],
-    reach: f64,
-) -> (Parameters, f64) {
-    let (mut lists, second, third) = (first.lists(), second.lists(), third.lists());
-    let curve = |(first, (second, third)): (&List, (&List, &List))| -> Vec<[f64; 3]> {
-        let point = |index: usize| {
-            let unit = second.unit(index);
-            let [a, b, c] = [
-                first.values[index],
-                second.values[index],
-                third.values[index],
-            ]
-            .map(|value| unfold(first.domain, value, unit));
-            [a, b - a, (c - b) - (b - a)]
-        };
-        (0..first.values.len()).map(point).collect()
-    };
-    let curves: Vec<_> = lists
-        .iter()
-        .zip(second.iter().zip(&third))
-        .map(curve)
-        .collect();
-    let length = |part: usize| {
-        curves
-            .iter()
-            .flatten()
-            .map(|point| point[part] * point[part])
-            .sum::<f64>()
-    };
-    let stride = (length(1) / length(2).max(f64::MIN_POSITIVE))
-        .sqrt()
-        .clamp(1.0, reach);
-    for ((list, second), curve) in lists.iter_mut().zip(&second).zip(&curves) {
-        // Fixed numbers keep their bits.
-        let moving = || {
-            curve
-                .iter()
-                .enumerate()
-                .filter(|(_, point)| point[1] != 0.0 || point[2] != 0.0)
-        };
-        let sum = |list: &List| moving().map(|(index, _)| list.values[index]).sum::<f64>();
-        let before = sum(list);
-        for (index, [place, speed, bend]) in moving() {
-            list.values[index] = fold(
-                list.domain,
-                place + stride * (2.0 * speed + stride * bend),
-                second.unit(index),
-            );
-        }
-        if list.domain == Domain::Probabilities {
-            let scale = before / sum(list).max(f64::MIN_POSITIVE);
-            moving().for_each(|(index, _)| list.values[index] *= scale);
-        }
-    }
-    drop(lists);
-    (first, stride)
 }

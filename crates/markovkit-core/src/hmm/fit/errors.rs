@@ -3,9 +3,12 @@
 //! The statistics give the exact gradient (Fisher's identity), and differences of gradients give
 //! the observed information.
 
+use serde::{Deserialize, Serialize};
+
 use super::sample::Sample;
 use super::{Fit, Learner, stationary};
 use crate::hmm::emission::Domain;
+use crate::hmm::statistics::add;
 use crate::hmm::{Hmm, Observations, Parameters, Statistics};
 use crate::{Result, linalg, parallel};
 
@@ -115,68 +118,107 @@ fn gradient(parameters: &Parameters, statistics: &Statistics) -> Vec<Vec<f64>> {
 /// not converged, is too large, or is not pinned down by the data. NaN for a parameter that is
 /// fixed or at a bound.
 pub fn standard_errors(fit: &Fit, data: Observations) -> Result<Vec<f64>> {
-    let parameters = fit.model.parameters();
-    if !fit.converged || fit.free_parameters > MOST_PARAMETERS {
+    if !Curvature::is_wanted(fit) {
         return Ok(Vec::new());
     }
-    let sequences = data.sequences;
-    let long = sequences.rows().len() > sequences.len() * LONG;
-    let cut = long && parameters.transitions.is_complete();
-    let sample = Sample::of(data, ROWS, cut);
-    let (mut directions, mut centre) = (directions(parameters, &fit.learner), parameters.clone());
-    if cut && sample.is_some() {
-        // A stretch from the middle of a sequence can begin anywhere, and says nothing of the start.
-        centre.start.fill(1.0 / parameters.start.len() as f64);
-        directions.retain(|direction| direction.moves[0].0 > 0);
-    }
-    let slopes = |model: &Hmm, data: Observations| -> Result<Vec<f64>> {
-        let gradient = gradient(model.parameters(), &model.accumulate(data)?);
-        Ok(directions
-            .iter()
-            .map(|direction| direction.slope(&gradient))
-            .collect())
-    };
-    let part = sample.as_ref().map_or(data, Sample::observations);
-    let scale = data.sequences.rows().len() as f64 / part.sequences.rows().len() as f64;
-    let level = slopes(&fit.model, data)?;
-    let base = if sample.is_some() {
-        slopes(&fit.learner.adopt(centre.clone())?, part)?
-    } else {
-        level.clone()
-    };
-    let information = parallel::map(&directions, |direction| -> Result<Vec<f64>> {
-        let mut moved = centre.clone();
-        let mut lists = moved.lists();
-        direction
-            .moves
-            .iter()
-            .for_each(|&(list, index, sign)| lists[list].values[index] += sign * direction.step);
-        let slopes = match fit.learner.adopt(moved) {
-            Ok(model) => slopes(&model, part)?,
-            Err(_) => vec![f64::NAN; base.len()],
-        };
-        Ok(base
-            .iter()
-            .zip(slopes)
-            .map(|(base, slope)| (base - slope) * scale)
-            .collect())
-    })?;
+    let (rows, sequences) = (data.sequences.rows().len(), data.sequences.len());
+    Ok(Curvature::measure(fit, data, rows, sequences)?.standard_errors(fit))
+}
 
-    // Where the likelihood still slopes, the parameter is held by a bound.
-    let inside = |one: &usize| level[*one].abs() < 0.05 * information[*one][*one].sqrt();
-    let kept: Vec<_> = (0..directions.len()).filter(inside).collect();
-    let entry = |a: usize, b: usize| information[a][b].midpoint(information[b][a]);
-    let matrix: Vec<_> = kept
-        .iter()
-        .flat_map(|a| kept.iter().map(|b| entry(*a, *b)))
-        .collect();
-    let covariance = (!kept.is_empty())
-        .then(|| linalg::invert_positive(&matrix, kept.len()))
-        .flatten();
-    let kept: Vec<_> = kept.iter().map(|one| &directions[*one]).collect();
-    Ok(covariance.map_or(Vec::new(), |covariance| {
-        spell_out(parameters, &kept, &covariance)
-    }))
+/// How the log-likelihood bends around a fit. Those of different sequences add up.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Curvature {
+    /// By each free parameter.
+    slopes: Vec<f64>,
+    /// By each pair of them, row-major. A row is zero where it could not be measured.
+    information: Vec<f64>,
+}
+
+impl Curvature {
+    /// Whether `fit` has converged, and is small enough for standard errors.
+    pub fn is_wanted(fit: &Fit) -> bool {
+        fit.converged && fit.free_parameters <= MOST_PARAMETERS
+    }
+
+    /// Measures it on `data`, which is part of so many `rows` and `sequences` in all.
+    pub fn measure(fit: &Fit, data: Observations, rows: usize, sequences: usize) -> Result<Self> {
+        let (parameters, own) = (fit.model.parameters(), data.sequences.rows().len());
+        let sampled = rows >= 2 * ROWS;
+        let cut = sampled && rows > sequences * LONG && parameters.transitions.is_complete();
+        let share = (own as f64 / rows as f64 * ROWS as f64) as usize;
+        let sample = sampled.then(|| Sample::of(data, share, cut)).flatten();
+        let (directions, mut centre) = (directions(parameters, &fit.learner), parameters.clone());
+        if cut {
+            // A stretch from the middle of a sequence can begin anywhere, and says nothing of the start.
+            centre.start.fill(1.0 / parameters.start.len() as f64);
+        }
+        let slopes = |model: &Hmm, data: Observations| -> Result<Vec<f64>> {
+            let gradient = gradient(model.parameters(), &model.accumulate(data)?);
+            Ok(directions
+                .iter()
+                .map(|direction| direction.slope(&gradient))
+                .collect())
+        };
+        let part = sample.as_ref().map_or(data, Sample::observations);
+        let scale = own as f64 / part.sequences.rows().len() as f64;
+        let level = slopes(&fit.model, data)?;
+        let base = match sampled {
+            true => slopes(&fit.learner.adopt(centre.clone())?, part)?,
+            false => level.clone(),
+        };
+        let information = parallel::map(&directions, |direction| -> Result<Vec<f64>> {
+            let mut moved = centre.clone();
+            let mut lists = moved.lists();
+            for &(list, index, sign) in &direction.moves {
+                lists[list].values[index] += sign * direction.step;
+            }
+            let slopes = match fit.learner.adopt(moved) {
+                Ok(model) if !(cut && direction.moves[0].0 == 0) => slopes(&model, part)?,
+                _ => base.clone(),
+            };
+            Ok((base.iter().zip(slopes))
+                .map(|(base, slope)| (base - slope) * scale)
+                .collect())
+        })?;
+        let finite = |values: Vec<f64>| {
+            Vec::from_iter(
+                values
+                    .into_iter()
+                    .map(|value| if value.is_finite() { value } else { 0.0 }),
+            )
+        };
+        Ok(Self {
+            slopes: finite(level),
+            information: finite(information.concat()),
+        })
+    }
+
+    /// Adds what was measured around the same fit on other sequences.
+    pub fn merge(&mut self, other: &Self) {
+        add(&mut self.slopes, &other.slopes);
+        add(&mut self.information, &other.information);
+    }
+
+    /// What [`standard_errors`] gives on the data that this was measured on.
+    pub fn standard_errors(&self, fit: &Fit) -> Vec<f64> {
+        let parameters = fit.model.parameters();
+        let directions = directions(parameters, &fit.learner);
+        let entry = |a: usize, b: usize| self.information[a * directions.len() + b];
+        // Where the likelihood still slopes, the parameter is held by a bound.
+        let inside = |one: &usize| self.slopes[*one].abs() < 0.05 * entry(*one, *one).sqrt();
+        let kept: Vec<_> = (0..directions.len()).filter(inside).collect();
+        let matrix: Vec<_> = kept
+            .iter()
+            .flat_map(|a| kept.iter().map(|b| entry(*a, *b).midpoint(entry(*b, *a))))
+            .collect();
+        let covariance = (!kept.is_empty())
+            .then(|| linalg::invert_positive(&matrix, kept.len()))
+            .flatten();
+        let kept: Vec<_> = kept.iter().map(|one| &directions[*one]).collect();
+        covariance.map_or(Vec::new(), |covariance| {
+            spell_out(parameters, &kept, &covariance)
+        })
+    }
 }
 
 /// Each number's standard error, given the covariance of the directions in units of their steps.

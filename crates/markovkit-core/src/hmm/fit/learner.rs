@@ -41,10 +41,6 @@ impl Hold {
 }
 
 /// What stays the same from one step of learning to the next.
-///
-/// Data in parts is learnt from as a whole is: each part [adopts](Self::adopt) the parameters and
-/// [accumulates](Hmm::accumulate) its statistics, those are [merged](Statistics::merge) and
-/// [solved](Self::solve), and so on until they [are level](Statistics::is_level_with).
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Learner {
     /// The spread of each cell of the data.
@@ -92,7 +88,16 @@ impl Learner {
     }
 
     /// Readies `parameters` for learning from this learner's data.
-    pub fn adopt(&self, mut parameters: Parameters) -> Result<Hmm> {
+    pub(in crate::hmm) fn ready(&self, mut parameters: Parameters) -> Result<Parameters> {
+        self.adapt(&mut parameters);
+        if parameters.stationary {
+            parameters.start = parameters.long_run()?;
+        }
+        Ok(parameters)
+    }
+
+    /// Tells the emissions of the data's location and scale, which is not saved with them.
+    pub(super) fn adapt(&self, parameters: &mut Parameters) {
         for (cells, emission) in parameters
             .cell_ranges()
             .into_iter()
@@ -100,20 +105,16 @@ impl Learner {
         {
             emission.family_mut().adapt(&self.spreads[cells]);
         }
-        if parameters.stationary {
-            parameters.start = parameters.long_run()?;
-        }
-        Hmm::prepare(parameters)
     }
 
-    /// The model that best explains the `statistics` of an adopted `model`, and its states whose
-    /// variance is at the floor.
-    pub fn solve(&self, model: &Hmm, statistics: &Statistics) -> Result<(Hmm, Vec<usize>)> {
-        let (next, floored) = self.improve(model.parameters(), statistics)?;
-        Ok((Hmm::prepare(next)?, floored))
+    /// The model of `parameters`, once they are [ready](Self::ready).
+    pub(in crate::hmm) fn adopt(&self, parameters: Parameters) -> Result<Hmm> {
+        Hmm::prepare(self.ready(parameters)?)
     }
 
-    pub(super) fn improve(
+    /// The parameters that best explain the `statistics` of `old`, and their states whose variance
+    /// is at the floor.
+    pub(in crate::hmm) fn improve(
         &self,
         old: &Parameters,
         statistics: &Statistics,

@@ -1,8 +1,10 @@
 //! Learning a model from data.
 
 mod climb;
+mod contest;
 mod errors;
 mod grouping;
+mod leap;
 mod learner;
 mod sample;
 mod search;
@@ -10,22 +12,28 @@ mod spread;
 mod starts;
 mod stationary;
 
-pub use errors::standard_errors;
+use serde::{Deserialize, Serialize};
+
+pub use contest::{Contest, Standing};
+pub use errors::{Curvature, standard_errors};
 pub use learner::{Hold, Learner};
 pub use spread::Spread;
 
-use self::climb::{Climb, Slope};
+use self::climb::{Climb, Probe, Slope};
 use self::sample::Sample;
 use super::{Hmm, Observations, Parameters, Shape, Transitions};
 use crate::Result;
 
 /// On much more data than this many rows per state, the starts race on a sample.
 const RACE_ROWS_PER_STATE: usize = 4000;
+/// The share of each row of probabilities that is spread evenly before a model of some rows meets
+/// all: those may have a symbol or a move that the others lack.
+const UNSEEN: f64 = 1e-4;
 /// The plain steps that are taken from a given model, as any other program would take them.
 const PLAIN_STEPS: usize = 100;
 
 /// The form of a model that is learnt from scratch.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Design {
     /// Number of states.
     pub states: usize,
@@ -37,8 +45,15 @@ pub struct Design {
     pub left_to_right: bool,
 }
 
+impl Design {
+    /// Whether only their parameters tell the states apart, given whether rows are `labelled`.
+    pub fn is_anonymous(&self, labelled: bool) -> bool {
+        !self.left_to_right && !labelled
+    }
+}
+
 /// How long and how widely to search.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Settings {
     /// The most steps from any one start.
     pub max_iterations: usize,
@@ -58,6 +73,13 @@ impl Default for Settings {
             restarts: None,
             seed: 0,
         }
+    }
+}
+
+impl Settings {
+    /// The most steps before the last one.
+    fn limit(&self) -> usize {
+        self.max_iterations.saturating_sub(1)
     }
 }
 
@@ -107,33 +129,29 @@ pub fn fit(
         data,
         tolerance: settings.tolerance,
     };
-    let sample = Sample::of(
-        data,
-        RACE_ROWS_PER_STATE * design.states.max(4),
-        !design.left_to_right,
-    );
-    let track = Slope {
-        data: sample.as_ref().map_or(data, Sample::observations),
-        ..slope
-    };
     let free_parameters = starts::count_free(design, &learner);
-    let mut climb = search::search(design, track, settings)?;
-    if sample.is_some() {
-        // The sample may lack a symbol or a move that the whole has.
-        let mut parameters = climb.model.parameters().clone();
-        starts::soften(&mut parameters, 1e-4);
-        climb = Climb::new(slope, parameters)?;
-        climb.chase(
-            slope,
-            settings.max_iterations.saturating_sub(1),
-            worthwhile(free_parameters),
-        )?;
+    let (mut climb, sampled) = scout(design, slope, settings)?;
+    if sampled {
+        starts::soften(&mut climb.parameters, UNSEEN);
+        climb = Climb::new(slope, climb.parameters)?;
+        climb.chase(slope, settings.limit(), worthwhile(free_parameters))?;
     }
-    if !design.left_to_right && data.labels.is_none() {
-        climb.model = learner.adopt(in_order(climb.model.parameters().clone()))?;
-        climb.statistics = climb.model.accumulate(data)?;
+    if design.is_anonymous(data.labels.is_some()) {
+        let probe = Probe::bearing(learner.ready(in_order(climb.parameters))?);
+        (climb.statistics, climb.parameters) = (probe.answer(data)?, probe.parameters);
     }
     conclude(climb, slope, settings, free_parameters)
+}
+
+/// The best climb that a search finds, and whether that saw only a sample of the data.
+fn scout(design: &Design, slope: Slope, settings: &Settings) -> Result<(Climb, bool)> {
+    let rows = RACE_ROWS_PER_STATE * design.states.max(4);
+    let sample = Sample::of(slope.data, rows, !design.left_to_right);
+    let data = sample.as_ref().map_or(slope.data, Sample::observations);
+    Ok((
+        search::search(design, Slope { data, ..slope }, settings)?,
+        sample.is_some(),
+    ))
 }
 
 /// Learns on from `model`, keeping its order of states and its zeros. Further restarts are random
@@ -149,59 +167,84 @@ pub fn refine(
         data,
         tolerance: settings.tolerance,
     };
-    let limit = settings.max_iterations.saturating_sub(1);
     let climb = if let Some(restarts @ 2..) = settings.restarts {
         search::race(
             slope,
             settings,
             0..restarts,
             f64::NEG_INFINITY,
-            &|number, rng| {
-                let mut parameters = model.clone();
-                if number > 0 {
-                    starts::shake(&mut parameters, learner, |_| 1.0, false, rng);
-                }
-                Ok(parameters)
-            },
+            &|number, rng| Ok(starts::varied(model, learner, number, rng)),
         )?
     } else {
         let mut climb = Climb::new(slope, model.clone())?;
-        climb.walk(slope, limit.min(PLAIN_STEPS))?;
-        climb.run(slope, limit)?;
+        climb.run(slope, PLAIN_STEPS, settings.limit())?;
         climb
     };
     conclude(climb, slope, settings, learner.count_free(model))
 }
 
-/// Takes the last step, after which a forward pass is enough.
 fn conclude(
     climb: Climb,
     slope: Slope,
     settings: &Settings,
     free_parameters: usize,
 ) -> Result<Fit> {
-    let occupancy = climb.statistics.occupancy(&climb.model);
-    let (model, floored) = match settings.max_iterations {
-        0 => (climb.model, climb.floored),
-        _ => slope.learner.solve(&climb.model, &climb.statistics)?,
-    };
-    let (last_beliefs, log_likelihood) = model.last_beliefs(slope.data)?;
-    let level = settings.max_iterations > 0
-        && climb
-            .statistics
-            .is_level_with(log_likelihood, slope.tolerance);
+    let mut fit = Fit::after(climb, slope.learner, settings, free_parameters)?;
+    let (last_beliefs, log_likelihood) = fit.model.last_beliefs(slope.data)?;
+    fit.settle(log_likelihood, slope.data.sequences.rows().len(), settings);
     Ok(Fit {
-        model,
-        log_likelihood,
-        free_parameters,
-        iterations: settings.max_iterations.min(climb.steps + 1),
-        converged: climb.converged || level,
-        moves: climb.statistics.moves,
-        occupancy,
-        floored,
         last_beliefs,
-        learner: slope.learner.clone(),
+        ..fit
     })
+}
+
+impl Fit {
+    /// Takes the last step of `climb`, after which a forward pass is enough to [settle](Self::settle) it.
+    fn after(
+        climb: Climb,
+        learner: &Learner,
+        settings: &Settings,
+        free_parameters: usize,
+    ) -> Result<Self> {
+        let (occupancy, log_likelihood) = (climb.occupancy(), climb.height());
+        let (parameters, floored) = match settings.max_iterations {
+            0 => (climb.parameters, climb.floored),
+            _ => learner.improve(&climb.parameters, &climb.statistics)?,
+        };
+        Ok(Self {
+            model: Hmm::prepare(parameters)?,
+            log_likelihood,
+            free_parameters,
+            iterations: settings.max_iterations.min(climb.steps + 1),
+            converged: climb.converged,
+            moves: climb.statistics.moves,
+            occupancy,
+            floored,
+            last_beliefs: Vec::new(),
+            learner: learner.clone(),
+        })
+    }
+
+    /// How it has done.
+    pub fn standing(&self) -> Standing {
+        Standing {
+            states: self.model.states(),
+            free_parameters: self.free_parameters,
+            log_likelihood: self.log_likelihood,
+            converged: self.converged,
+        }
+    }
+
+    /// Replaces the log-likelihood from before the last step by the model's own, on all `rows`.
+    pub fn settle(&mut self, log_likelihood: f64, rows: usize, settings: &Settings) {
+        let gain = log_likelihood - std::mem::replace(&mut self.log_likelihood, log_likelihood);
+        self.converged |= self.iterations > 0 && is_level(gain, rows, settings.tolerance);
+    }
+}
+
+/// Whether a step that gains so much log-likelihood is the last. A tolerance of zero is never met.
+fn is_level(gain: f64, rows: usize, tolerance: f64) -> bool {
+    gain.abs() < tolerance * rows as f64
 }
 
 fn in_order(mut parameters: Parameters) -> Parameters {

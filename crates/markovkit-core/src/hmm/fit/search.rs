@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::climb::{Climb, Slope};
 use super::{Design, Settings, starts};
-use crate::hmm::{Emission, Parameters};
+use crate::hmm::Parameters;
 use crate::random::{self, Rng};
 use crate::{Error, Result, job, parallel};
 
@@ -16,19 +16,11 @@ const HEATS: [usize; 3] = [7, 22, 61];
 /// Rounds of splitting and merging states that may fail in a row.
 const PATIENCE: usize = 2;
 /// A gain in log-likelihood that shows another optimum rather than the same one again.
-const DISTINCT: f64 = 1e-3;
+pub(super) const DISTINCT: f64 = 1e-3;
 
-/// What climbs are ranked by. A state or a component that has shrunk onto a few rows makes any
-/// likelihood possible, so such climbs come last.
+/// What climbs are ranked by.
 fn merit(climb: &Climb) -> (bool, f64) {
-    let collapsed = |state: &usize| {
-        let rows = climb.statistics.occupancy(&climb.model)[*state];
-        let starved = |emission: &Emission| {
-            rows * emission.family().least_share(*state) < emission.cells() as f64 + 3.0
-        };
-        climb.model.parameters().emissions.iter().any(starved)
-    };
-    (!climb.floored.iter().any(collapsed), climb.height())
+    (climb.is_sound(), climb.height())
 }
 
 fn leads(climb: &Climb, other: &Climb) -> bool {
@@ -45,14 +37,13 @@ pub(super) fn race(
     goal: f64,
     start: &(dyn Fn(usize, &mut Rng) -> Result<Parameters> + Sync),
 ) -> Result<Climb> {
-    let limit = settings.max_iterations.saturating_sub(1);
+    let limit = settings.limit();
     let set_out = |number: usize| {
         let mut climb = Climb::new(
             slope,
             start(number, &mut random::stream(settings.seed, number as u64))?,
         )?;
-        climb.walk(slope, limit.min(1))?;
-        climb.run(slope, limit.min(HEATS[0]))?;
+        climb.run(slope, 1, limit.min(HEATS[0]))?;
         Ok(climb)
     };
     let mut field = survivors(parallel::map(numbers, |number| {
@@ -84,9 +75,13 @@ fn survivors(outcomes: Vec<Result<Climb>>) -> Result<Vec<Climb>> {
         .collect();
     field.sort_by(|a, b| merit(b).partial_cmp(&merit(a)).unwrap_or(Ordering::Equal));
     match field.is_empty() {
-        true => Err(failure.unwrap_or(Error::Data("no start has a finite likelihood".into()))),
+        true => Err(failure.unwrap_or_else(no_start)),
         false => Ok(field),
     }
+}
+
+pub(super) fn no_start() -> Error {
+    Error::Data("no start has a finite likelihood".into())
 }
 
 /// The best model of `design` that can be found.
@@ -99,8 +94,7 @@ pub(super) fn search(design: &Design, slope: Slope, settings: &Settings) -> Resu
         f64::NEG_INFINITY,
         &|number, rng| starts::guessed(design, slope, number, rng),
     )?;
-    let interchangeable = design.states > 1 && !design.left_to_right && slope.data.labels.is_none();
-    if !interchangeable || count == 1 {
+    if design.states == 1 || !design.is_anonymous(slope.data.labels.is_some()) || count == 1 {
         return Ok(best);
     }
     let (trials, mut failures) = ((count / 3).max(2), 0);

@@ -53,6 +53,38 @@ impl Spread {
         (0..rows.width()).map(spread).collect()
     }
 
+    /// The spread of a column that lies in parts, from each one's number of rows and own spread.
+    /// As in a whole, a few far rows do not change it.
+    pub fn merge(parts: &[(usize, Self)]) -> Self {
+        let rows = parts.iter().map(|part| part.0).sum::<usize>();
+        let median = |figure: &dyn Fn(&Self) -> f64| {
+            let mut figures: Vec<_> = parts
+                .iter()
+                .map(|(rows, part)| (figure(part), *rows))
+                .collect();
+            figures.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let mut below = 0;
+            let middle = figures.iter().find(|(_, more)| {
+                below += more;
+                2 * below >= rows
+            });
+            middle.map_or(f64::NAN, |(figure, _)| *figure)
+        };
+        let centre = median(&|part| part.centre);
+        let around = |part: &Self| part.variance + (part.centre - centre).powi(2);
+        let plain = parts
+            .iter()
+            .map(|(own, part)| around(part) * *own as f64 / rows as f64);
+        let variance = Some(median(&around))
+            .filter(|bulk| *bulk > 0.0)
+            .unwrap_or(plain.sum());
+        Self {
+            centre,
+            variance,
+            floor: median(&|part| part.floor).max(FLOOR * variance),
+        }
+    }
+
     fn of_sorted(values: &[f64]) -> Self {
         let at = |quarters: usize| {
             values

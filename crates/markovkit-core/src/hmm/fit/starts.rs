@@ -117,9 +117,23 @@ pub(super) fn soften(parameters: &mut Parameters, share: f64) {
     }
 }
 
+/// The start of this `number` from a given model: itself at first, then random variations.
+pub(super) fn varied(
+    model: &Parameters,
+    learner: &Learner,
+    number: usize,
+    rng: &mut Rng,
+) -> Parameters {
+    let mut parameters = model.clone();
+    if number > 0 {
+        shake(&mut parameters, learner, |_| 1.0, false, rng);
+    }
+    parameters
+}
+
 /// Moves each free number of the emissions at random, by about `strength(state)` units. If `alike`,
 /// all states take the same direction, so those with opposite strengths move apart.
-pub(super) fn shake(
+fn shake(
     parameters: &mut Parameters,
     learner: &Learner,
     strength: impl Fn(usize) -> f64,
@@ -162,11 +176,8 @@ pub(super) fn shake(
 
 /// A way out of a local optimum: gives up one state, and splits another in two.
 pub(super) fn reseated(climb: &Climb, learner: &Learner, rng: &mut Rng) -> Parameters {
-    let mut parameters = climb.model.parameters().clone();
-    let (states, mut occupancy) = (
-        climb.model.states(),
-        climb.statistics.occupancy(&climb.model),
-    );
+    let mut parameters = climb.parameters.clone();
+    let (states, mut occupancy) = (parameters.start.len(), climb.occupancy());
     occupancy.iter_mut().for_each(|rows| *rows += 1.0);
     let rarity: Vec<_> = occupancy.iter().map(|rows| 1.0 / rows).collect();
     let spare = random::pick(&random::cumulative(&rarity), rng);

@@ -64,7 +64,13 @@ fn fixed_parameters_and_zeros_stay_and_the_likelihood_never_falls() {
             assert!(statistics.log_likelihood >= height - 1e-6, "seed {seed}");
             (height, current) = (
                 statistics.log_likelihood,
-                learner.solve(&current, &statistics).unwrap().0,
+                Hmm::prepare(
+                    learner
+                        .improve(current.parameters(), &statistics)
+                        .unwrap()
+                        .0,
+                )
+                .unwrap(),
             );
         }
         let settings = Settings {
@@ -210,7 +216,7 @@ fn statistics_of_parts_merge_into_those_of_the_whole() {
     );
     merged.merge(&part(1200..3200));
     let [merged, whole] = [merged, whole]
-        .map(|statistics| values(learner.solve(&source, &statistics).unwrap().0.parameters()));
+        .map(|statistics| values(&learner.improve(source.parameters(), &statistics).unwrap().0));
     assert_close(&merged, &whole, 1e-10);
 }
 
