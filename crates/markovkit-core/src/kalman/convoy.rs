@@ -5,28 +5,28 @@
 
 use std::ops::Range;
 
-use super::backward::Backward;
+use super::algebra::shape::Shape;
+use super::algebra::vectors::LANES;
 use super::estimates::{Estimates, Spread};
 use super::evidence::Evidence;
-use super::filter::Score;
-use super::gate::Filter;
+use super::forward::gate::Filter;
+use super::forward::score::Score;
+use super::forward::state::State;
 use super::lanes::Lanes;
-use super::replay::Replay;
-use super::shape::Shape;
-use super::state::State;
-use super::system::System;
+use super::model::system::System;
+use super::smoother::backward::Backward;
+use super::smoother::replay::Replay;
 use super::tracks::{Track, Tracks, Verdict};
-use super::vectors::LANES;
 use crate::{Error, Result, parallel};
 
 /// Fewer tracks gain too little.
 const FEWEST_TRACKS: usize = 8;
 
 /// The limit of a row's squared innovations, given how many there are.
-pub(super) type Limit = fn(usize) -> f64;
+pub(crate) type Limit = fn(usize) -> f64;
 
 /// Tracks that are each like the start of the longest.
-pub(super) struct Convoy<'a, S: Shape> {
+pub(crate) struct Convoy<'a, S: Shape> {
     system: &'a System,
     tracks: &'a Tracks<'a>,
     replays: Vec<Replay<S>>,

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::arithmetic::Arithmetic;
-use super::factor::Factor;
-use super::shape::Shape;
-use super::system::{Part, System};
-use super::vectors::unrolled;
+use super::algebra::arithmetic::Arithmetic;
+use super::algebra::shape::Shape;
+use super::algebra::vectors::unrolled;
+use super::covariance::factor::Factor;
+use super::model::system::{Part, System};
 
 /// The state at each row. A state of which nothing is known has an infinite deviation.
 #[derive(Debug, Clone, PartialEq)]
@@ -45,7 +45,7 @@ impl Estimates {
         }
     }
 
-    pub(super) fn sheet(&mut self, system: &System) -> Sheet<'_> {
+    pub(crate) fn sheet(&mut self, system: &System) -> Sheet<'_> {
         Sheet {
             width: system.width(),
             states: if self.covariances.is_empty() {
@@ -61,7 +61,7 @@ impl Estimates {
 }
 
 /// A run of rows of [`Estimates`], to be filled in.
-pub(super) struct Sheet<'a> {
+pub(crate) struct Sheet<'a> {
     width: usize,
     /// The side of a covariance matrix: zero if none are wanted.
     states: usize,
@@ -145,7 +145,7 @@ impl<'a> Sheet<'a> {
 
 /// A part's uncertainty at one row, in the terms of the output.
 #[derive(Clone)]
-pub(super) struct Spread<S: Shape> {
+pub(crate) struct Spread<S: Shape> {
     sds: S::Vector,
     signal_sds: S::Channels<f64>,
     covariance: Option<S::Matrix>,

@@ -4,7 +4,7 @@ use std::iter::Sum;
 use std::ops::AddAssign;
 
 /// The natural logarithm of 2π.
-pub(super) const LOG_TAU: f64 = 1.837_877_066_409_345_5;
+pub(crate) const LOG_TAU: f64 = 1.837_877_066_409_345_5;
 
 /// Sums over measurements, from which the likelihood follows at any common scale of the noise.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -31,7 +31,7 @@ impl Evidence {
     }
 
     /// The evidence if every variance of the model were multiplied by `scale`.
-    pub(super) fn scaled(self, scale: f64) -> Self {
+    pub(crate) fn scaled(self, scale: f64) -> Self {
         Self {
             squares: self.squares / scale,
             log_variances: self.log_variances + self.count as f64 * scale.ln(),
@@ -42,7 +42,7 @@ impl Evidence {
 
 /// The sum of `count` squared normal errors that about one row in a billion exceeds.
 #[inline]
-pub(super) fn gross(count: usize) -> f64 {
+pub(crate) fn gross(count: usize) -> f64 {
     const TAIL: f64 = 15.0;
     count as f64 + 2.0 * (count as f64 * TAIL).sqrt() + 2.0 * TAIL
 }

@@ -4,11 +4,11 @@
 //! is set aside when the rows on both sides agree that it is grossly wrong, also at the very start.
 //! A plain filter runs until a row surprises it; only around such rows are alternatives searched.
 
+use super::algebra::shape::{Shape, with_shape};
 use super::convoy::Convoy;
 use super::evidence::gross;
-use super::gate::Filter;
-use super::shape::{Shape, with_shape};
-use super::system::System;
+use super::forward::gate::Filter;
+use super::model::system::System;
 use super::tracks::{Reading, Track, Tracks, Verdict};
 use crate::{Result, job, parallel};
 

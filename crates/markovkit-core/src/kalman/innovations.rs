@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
-use super::shape::{Shape, with_shape};
-use super::system::System;
+use super::algebra::shape::{Shape, with_shape};
+use super::model::system::System;
 use super::tracks::Tracks;
 use crate::Result;
 
@@ -51,7 +51,7 @@ fn chi_squared_below(count: usize, value: f64) -> f64 {
 }
 
 /// A measurement that could be predicted.
-pub(super) struct Innovation {
+pub(crate) struct Innovation {
     pub sequence: usize,
     pub row: usize,
     pub channel: usize,
@@ -104,7 +104,7 @@ impl System {
         Ok(sums.iter().map(check).collect())
     }
 
-    pub(super) fn each_innovation(
+    pub(crate) fn each_innovation(
         &self,
         tracks: &Tracks<'_>,
         visit: &mut dyn FnMut(Innovation),

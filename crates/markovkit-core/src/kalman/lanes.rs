@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use fearless_simd::{f64x4, prelude::*};
 
-use super::replay::Replay;
-use super::shape::Shape;
-use super::small::MOST_SMALL;
-use super::system::Law;
-use super::vectors::{LANES, with_vectors};
+use super::algebra::shape::Shape;
+use super::algebra::small::MOST_SMALL;
+use super::algebra::vectors::{LANES, with_vectors};
+use super::model::system::Law;
+use super::smoother::replay::Replay;
 use crate::Sequences;
 
 /// A number for each track.
@@ -20,7 +20,7 @@ type Means = [Lane; MOST_SMALL];
 /// A group of tracks. Past the end of a shorter one its innovations are zero, which makes the
 /// smoother start from that end.
 #[derive(Default)]
-pub(super) struct Lanes {
+pub(crate) struct Lanes {
     rows: usize,
     /// Part by part, then row by row.
     means: Vec<Means>,
@@ -50,7 +50,7 @@ impl<V: Simd> State<V> {
         }
     }
 
-    /// `matrix` times the state, summed as [`combine`](super::arithmetic::Arithmetic::combine) does.
+    /// `matrix` times the state, summed as [`combine`](super::algebra::arithmetic::Arithmetic::combine) does.
     #[inline(always)]
     fn transformed<S: Shape>(&self, shape: S, matrix: &[f64]) -> Self {
         let mut moved = self.0;

@@ -1,10 +1,10 @@
 //! Draws states and measurements from a model.
 
-use super::gains::Gains;
-use super::gate::overflow;
-use super::shape::{Shape, with_shape};
-use super::sources::Sources;
-use super::system::{Part, System};
+use super::algebra::shape::{Shape, with_shape};
+use super::covariance::gains::Gains;
+use super::covariance::sources::Sources;
+use super::forward::gate::overflow;
+use super::model::system::{Part, System};
 use super::tracks::{Reading, Tracks};
 use crate::random::{self, Rng};
 use crate::{Result, parallel};

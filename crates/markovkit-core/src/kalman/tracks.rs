@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::gains::{Arrival, Conditions};
-use super::state::State;
-use super::system::{Clock, System};
+use super::covariance::gains::{Arrival, Conditions};
+use super::forward::state::State;
+use super::model::system::{Clock, System};
 use crate::{Error, Result, Rows, Sequences};
 
 /// Rows that a task handles at least, so that handing it to a thread is worth while.
@@ -56,7 +56,7 @@ impl<'a> Tracks<'a> {
     }
 
     /// Runs of sequences, each with its number of rows.
-    pub(super) fn batches(&self) -> Vec<(Range<usize>, usize)> {
+    pub(crate) fn batches(&self) -> Vec<(Range<usize>, usize)> {
         let bounds = self.sequences.bounds();
         let batches = self.sequences.batches(BATCH_ROWS).into_iter();
         batches
@@ -65,7 +65,7 @@ impl<'a> Tracks<'a> {
     }
 
     /// One sequence, to be run through `system`.
-    pub(super) fn track(&self, system: &System, sequence: usize) -> Result<Track<'a>> {
+    pub(crate) fn track(&self, system: &System, sequence: usize) -> Result<Track<'a>> {
         let range = self.sequences.range(sequence);
         let resume = self
             .resume
@@ -96,7 +96,7 @@ impl<'a> Tracks<'a> {
 
 /// One sequence of [`Tracks`].
 #[derive(Clone, Copy)]
-pub(super) struct Track<'a> {
+pub(crate) struct Track<'a> {
     pub rows: Rows<'a>,
     pub times: Option<&'a [f64]>,
     pub accuracy: Option<&'a [f64]>,
@@ -111,7 +111,7 @@ pub(super) struct Track<'a> {
 
 /// One row, as a filter's step takes it.
 #[derive(Clone, Copy)]
-pub(super) struct Reading<'a> {
+pub(crate) struct Reading<'a> {
     pub values: &'a [f64],
     pub conditions: Conditions,
     /// The previous row's inputs.

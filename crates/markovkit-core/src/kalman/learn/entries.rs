@@ -7,7 +7,7 @@ use super::gradient::gradient;
 use super::heads::Heads;
 use super::noise::Parameter;
 use super::variables::{Space, Unknown, Variable};
-use crate::kalman::plain::quadratic;
+use crate::kalman::covariance::plain::quadratic;
 use crate::kalman::{Matrices, Tracks, Verdict};
 use crate::{Error, Result, linalg, optimise, parallel};
 

@@ -4,8 +4,8 @@
 use super::heads::Seam;
 use super::tally::Tally;
 use super::variables::Unknown;
-use crate::kalman::large::Large;
-use crate::kalman::replay::{Replay, cut, replay};
+use crate::kalman::algebra::large::Large;
+use crate::kalman::smoother::replay::{Replay, cut, replay};
 use crate::kalman::{Matrices, Tracks};
 use crate::{Error, Result, job, parallel};
 

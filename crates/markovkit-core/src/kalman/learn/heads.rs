@@ -3,7 +3,7 @@
 //! The backward pass cannot say how the transition and the sensors shape a diffuse start. So these
 //! few rows are differentiated numerically, and the rest of the sequence through its [`Seam`].
 
-use crate::kalman::large::Large;
+use crate::kalman::algebra::large::Large;
 use crate::kalman::{System, Tracks, Verdict};
 use crate::{Result, Rows, Sequences, job};
 

@@ -5,16 +5,16 @@ use std::ops::Range;
 use super::gradient::Slopes;
 use super::heads::Seam;
 use super::variables::Unknown;
-use crate::kalman::aligned::Aligned;
-use crate::kalman::arithmetic::Arithmetic;
-use crate::kalman::gains::{Arrival, Gains};
-use crate::kalman::large::Large;
-use crate::kalman::later::Later;
-use crate::kalman::replay::Replay;
-use crate::kalman::shape::Shape;
-use crate::kalman::system::Part;
+use crate::kalman::algebra::aligned::Aligned;
+use crate::kalman::algebra::arithmetic::Arithmetic;
+use crate::kalman::algebra::large::Large;
+use crate::kalman::algebra::shape::Shape;
+use crate::kalman::algebra::vectors::unrolled;
+use crate::kalman::covariance::gains::{Arrival, Gains};
+use crate::kalman::model::system::Part;
+use crate::kalman::smoother::later::Later;
+use crate::kalman::smoother::replay::Replay;
 use crate::kalman::tracks::Track;
-use crate::kalman::vectors::unrolled;
 
 /// Slopes in the matrices that both means and covariances depend on. Each holds its matrix row by
 /// row, a row of states being padded.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::gradient::Slopes;
-use crate::kalman::decompose::decompose;
+use crate::kalman::algebra::decompose::decompose;
 use crate::kalman::{Matrices, Matrix};
 use crate::{Error, Result};
 

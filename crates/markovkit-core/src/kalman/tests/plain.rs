@@ -1,7 +1,7 @@
 //! Steps on the covariance itself against steps on its factor, up to and across their limit.
 
 use super::*;
-use crate::kalman::system::Law;
+use crate::kalman::model::system::Law;
 use crate::kalman::{Estimates, Row, State, Verdict};
 use crate::random::stream;
 

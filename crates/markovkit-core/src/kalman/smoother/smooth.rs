@@ -6,12 +6,12 @@
 use std::sync::Arc;
 
 use super::backward::Backward;
-use super::convoy::Convoy;
-use super::estimates::Estimates;
 use super::replay::{Block, Replay, cut, replay};
-use super::shape::{Shape, with_shape};
-use super::system::{Part, System};
-use super::tracks::Tracks;
+use crate::kalman::algebra::shape::{Shape, with_shape};
+use crate::kalman::convoy::Convoy;
+use crate::kalman::estimates::Estimates;
+use crate::kalman::model::system::{Part, System};
+use crate::kalman::tracks::Tracks;
 use crate::{Result, job, parallel};
 
 impl System {

@@ -1,12 +1,12 @@
 //! A filter that takes one row at a time, for any number of sequences in any order.
 
-use super::estimates::Estimates;
 use super::filter::Recorder;
 use super::gate::Filter;
-use super::shape::{Shape, with_shape};
 use super::state::State;
-use super::system::System;
-use super::tracks::{Tracks, Verdict};
+use crate::kalman::algebra::shape::{Shape, with_shape};
+use crate::kalman::estimates::Estimates;
+use crate::kalman::model::system::System;
+use crate::kalman::tracks::{Tracks, Verdict};
 use crate::{Result, Rows, Sequences};
 
 /// One row of [`Tracks`].

@@ -4,13 +4,13 @@
 //! model's noise. That is bounded before each step, and the factor takes over beyond a limit: at a
 //! vague start, after a long gap, or throughout if either noise is singular.
 
-use super::arithmetic::Arithmetic;
 use super::factor::{Factor, SETTLED};
 use super::gains::Update;
-use super::product::sandwich;
-use super::shape::Shape;
-use super::system::Blocks;
-use super::vectors::unrolled;
+use crate::kalman::algebra::arithmetic::Arithmetic;
+use crate::kalman::algebra::product::sandwich;
+use crate::kalman::algebra::shape::Shape;
+use crate::kalman::algebra::vectors::unrolled;
+use crate::kalman::model::system::Blocks;
 use crate::linalg::invert_positive;
 
 /// The most by which a plain step may magnify rounding errors.
@@ -18,7 +18,7 @@ const MOST_STRAIN: f64 = 3e4;
 
 /// What plain steps need of a part whose matrices do not vary.
 #[derive(Debug, Clone)]
-pub(super) struct Plain {
+pub(crate) struct Plain {
     process_noise: Vec<f64>,
     /// What a unit of each state's variance adds to a step's strain.
     strains: Vec<f64>,
@@ -28,7 +28,7 @@ pub(super) struct Plain {
 
 /// Scratch memory for plain steps.
 #[derive(Clone)]
-pub(super) struct Room<S: Shape> {
+pub(crate) struct Room<S: Shape> {
     expanded: S::Matrix,
     half: S::Matrix,
     shares: S::Vector,
@@ -128,7 +128,7 @@ impl Plain {
 }
 
 /// `vector`ᵀ `matrix` `vector`.
-pub(super) fn quadratic(matrix: &[f64], vector: &[f64]) -> f64 {
+pub(crate) fn quadratic(matrix: &[f64], vector: &[f64]) -> f64 {
     let dot = |line: &[f64]| -> f64 { line.iter().zip(vector).map(|(a, b)| a * b).sum() };
     let lines = matrix.chunks_exact(vector.len()).zip(vector);
     lines
@@ -156,7 +156,7 @@ fn observe<S: Shape>(
 
 /// Whether only rounding tells two symmetric matrices apart, given the size of each diagonal entry.
 #[inline(always)]
-pub(super) fn is_close(
+pub(crate) fn is_close(
     shape: impl Arithmetic,
     first: &[f64],
     second: &[f64],

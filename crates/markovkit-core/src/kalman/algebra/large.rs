@@ -9,7 +9,7 @@ use super::vectors::{Block, LANES, dot, lower_dots, normalise, padded, with_vect
 
 /// Any number of states and measurements.
 #[derive(Clone, Copy)]
-pub(super) struct Large {
+pub(crate) struct Large {
     states: usize,
     channels: usize,
 }

@@ -6,11 +6,11 @@ use super::arithmetic::{Arithmetic, Blend};
 use super::shape::Shape;
 
 /// The most states that have a [`Small`] shape.
-pub(super) const MOST_SMALL: usize = 3;
+pub(crate) const MOST_SMALL: usize = 3;
 
 /// An array that derefs to a slice, as a `Vec` does.
 #[derive(Clone, Copy)]
-pub(super) struct Inline<T, const N: usize>([T; N]);
+pub(crate) struct Inline<T, const N: usize>([T; N]);
 
 impl<T, const N: usize> Deref for Inline<T, N> {
     type Target = [T];
@@ -30,7 +30,7 @@ impl<T, const N: usize> DerefMut for Inline<T, N> {
 
 /// `N` states and one measurement, with every loop unrolled. The others are 2N, N² and 2N².
 #[derive(Clone, Copy)]
-pub(super) struct Small<const N: usize, const PAIR: usize, const SQUARE: usize, const WIDE: usize>;
+pub(crate) struct Small<const N: usize, const PAIR: usize, const SQUARE: usize, const WIDE: usize>;
 
 impl<const N: usize, const PAIR: usize, const SQUARE: usize, const WIDE: usize> Shape
     for Small<N, PAIR, SQUARE, WIDE>

@@ -3,7 +3,7 @@
 //! Matrices here are stored column by column, each column padded to the stride.
 
 /// Operations on the vectors and matrices of one size of state.
-pub(super) trait Arithmetic: Copy {
+pub(crate) trait Arithmetic: Copy {
     fn states(self) -> usize;
     fn stride(self) -> usize;
 
@@ -84,7 +84,7 @@ pub(super) trait Arithmetic: Copy {
 
 /// What a measurement does to one column: it loses `load` times the gain so far, and joins the gain.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Blend {
+pub(crate) struct Blend {
     /// How strongly the measurement sees the column.
     pub load: f64,
     /// The share of the gain that stays.

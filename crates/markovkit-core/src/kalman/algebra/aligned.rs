@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 const BOUNDARY: usize = 64;
 
 /// A boxed slice with room to skip to the boundary.
-pub(super) struct Aligned {
+pub(crate) struct Aligned {
     cells: Box<[f64]>,
     start: usize,
 }

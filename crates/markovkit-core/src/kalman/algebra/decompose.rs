@@ -6,12 +6,12 @@ const ROUNDING: f64 = 1e-7;
 /// Factors a symmetric row-major matrix in place: D on the diagonal and L below it.
 ///
 /// Returns false if the matrix is not a covariance. Singular ones are welcome.
-pub(super) fn decompose(matrix: &mut [f64], size: usize) -> bool {
+pub(crate) fn decompose(matrix: &mut [f64], size: usize) -> bool {
     decompose_padded(matrix, size, size)
 }
 
 /// Like [`decompose`], for rows that are `stride` apart.
-pub(super) fn decompose_padded(matrix: &mut [f64], size: usize, stride: usize) -> bool {
+pub(crate) fn decompose_padded(matrix: &mut [f64], size: usize, stride: usize) -> bool {
     let mut is_covariance = true;
     for row in 0..size {
         let (done, line) = matrix.split_at_mut(row * stride);

@@ -3,19 +3,19 @@
 
 use std::ops::Range;
 
-use super::arithmetic::Arithmetic;
-use super::estimates::{Sheet, Spread};
-use super::factor::Factor;
-use super::gains::Gains;
 use super::later::Later;
 use super::replay::Replay;
-use super::shape::Shape;
-use super::sources::Sources;
-use super::system::Part;
-use super::vectors::unrolled;
+use crate::kalman::algebra::arithmetic::Arithmetic;
+use crate::kalman::algebra::shape::Shape;
+use crate::kalman::algebra::vectors::unrolled;
+use crate::kalman::covariance::factor::Factor;
+use crate::kalman::covariance::gains::Gains;
+use crate::kalman::covariance::sources::Sources;
+use crate::kalman::estimates::{Sheet, Spread};
+use crate::kalman::model::system::Part;
 
 /// What the whole sequence says of one row's sources.
-pub(super) struct Backward<S: Shape> {
+pub(crate) struct Backward<S: Shape> {
     shape: S,
     mean: S::Vector,
     factor: Factor<S>,

@@ -2,24 +2,35 @@
 
 use std::sync::Arc;
 
-use super::evidence::{Evidence, gross};
-use super::shape::Shape;
 use super::step::PartFilter;
-use super::system::Part;
-use super::tracks::{Reading, Verdict};
+use crate::kalman::algebra::shape::Shape;
+use crate::kalman::evidence::{Evidence, gross};
+use crate::kalman::model::system::{Part, System};
+use crate::kalman::tracks::{Reading, Tracks, Verdict};
 use crate::{Error, Result};
 
 /// The error for a state that has outgrown a float.
-pub(super) fn overflow() -> Error {
+pub(crate) fn overflow() -> Error {
     let message = "the state grows too large to compute with, as it does over an enormous gap in \
                    time or under a transition that explodes; check the times and the model, or take \
                    fewer steps";
     Error::Data(message.into())
 }
 
+impl System {
+    /// A filter for these sequences. Remembering gains pays only if there are several.
+    pub(crate) fn new_filter<S: Shape>(&self, tracks: &Tracks<'_>) -> Filter<S> {
+        let is_shared = tracks.sequences.len() > 1;
+        Filter::new(
+            &self.parts,
+            if is_shared { self.remembered_rows() } else { 0 },
+        )
+    }
+}
+
 /// The filters of all parts, stepping together.
 #[derive(Clone)]
-pub(super) struct Filter<S: Shape> {
+pub(crate) struct Filter<S: Shape> {
     pub parts: Vec<PartFilter<S>>,
     /// Whether any part may have rejections on its count.
     pub is_wary: bool,

@@ -4,19 +4,19 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::gains::Gains;
-use super::gate::{Filter, overflow};
-use super::shape::Shape;
-use super::step::{Belief, PartFilter};
-use super::system::{Part, System};
-use super::tracks::Track;
 use crate::Result;
+use crate::kalman::algebra::shape::Shape;
+use crate::kalman::covariance::gains::Gains;
+use crate::kalman::forward::gate::{Filter, overflow};
+use crate::kalman::forward::step::{Belief, PartFilter};
+use crate::kalman::model::system::{Part, System};
+use crate::kalman::tracks::Track;
 
 /// The most rows in a block, however few gains they need.
 const BLOCK_ROWS: usize = 4096;
 
 /// A part's filter, and what it found at each row of a block.
-pub(super) struct Replay<S: Shape> {
+pub(crate) struct Replay<S: Shape> {
     pub filter: PartFilter<S>,
     /// Where on the filter's tape each row's gains are.
     pub slots: Vec<usize>,
@@ -101,13 +101,13 @@ impl<S: Shape> Replay<S> {
 }
 
 /// Rows to replay, and each part's belief before them unless they start the sequence.
-pub(super) struct Block<S: Shape> {
+pub(crate) struct Block<S: Shape> {
     pub rows: Range<usize>,
     beliefs: Vec<Belief<S>>,
 }
 
 /// Cuts a sequence into blocks whose gains fit in the cache, the last block first.
-pub(super) fn cut<S: Shape>(system: &System, track: &Track<'_>) -> Result<Vec<Block<S>>> {
+pub(crate) fn cut<S: Shape>(system: &System, track: &Track<'_>) -> Result<Vec<Block<S>>> {
     let (rows, most_gains) = (track.rows.len(), system.remembered_rows());
     if rows <= most_gains {
         return Ok(vec![Block {
@@ -143,7 +143,7 @@ pub(super) fn cut<S: Shape>(system: &System, track: &Track<'_>) -> Result<Vec<Bl
 }
 
 /// Replays a block in every part, and returns whether all gains are those of the last block.
-pub(super) fn replay<S: Shape>(
+pub(crate) fn replay<S: Shape>(
     replays: &mut [Replay<S>],
     track: &Track<'_>,
     block: &Block<S>,

@@ -12,7 +12,7 @@ type Cells = [f64; LANES];
 ///
 /// `half` is left with `outer` `middle`.
 #[inline(never)]
-pub(super) fn sandwich(
+pub(crate) fn sandwich(
     shape: impl Arithmetic,
     (sum, half): (&mut [f64], &mut [f64]),
     base: &[f64],

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::gate::Filter;
-use super::matrices::Matrix;
-use super::shape::Shape;
 use super::step::PartFilter;
-use super::system::{Law, Part, System};
-use super::tracks::Track;
-use super::vectors::padded;
+use crate::kalman::algebra::shape::Shape;
+use crate::kalman::algebra::vectors::padded;
+use crate::kalman::model::matrix::Matrix;
+use crate::kalman::model::system::{Law, Part, System};
+use crate::kalman::tracks::Track;
 
 /// All that a filter needs to go on with a sequence. The default has seen no row.
 ///
@@ -61,7 +61,7 @@ impl<'a> Saved<'a> {
 
 impl<S: Shape> Filter<S> {
     /// Gets ready for the first row of `track`.
-    pub(super) fn begin(&mut self, track: &Track<'_>) {
+    pub(crate) fn begin(&mut self, track: &Track<'_>) {
         self.is_wary = false;
         let mut beliefs = track.resume.map(|state| &state.beliefs[..]);
         for part in &mut self.parts {
@@ -87,7 +87,7 @@ impl<S: Shape> Filter<S> {
     }
 
     /// Writes what is believed now into `state`.
-    pub(super) fn save(&self, state: &mut State) {
+    pub(crate) fn save(&self, state: &mut State) {
         state.beliefs.clear();
         for part in &self.parts {
             let factor = &part.gains().factor;
@@ -101,7 +101,7 @@ impl<S: Shape> Filter<S> {
     }
 
     /// The state after the last row of `track`.
-    pub(super) fn state(&self, track: &Track<'_>) -> State {
+    pub(crate) fn state(&self, track: &Track<'_>) -> State {
         let Some(last) = track.rows.len().checked_sub(1) else {
             return track.resume.cloned().unwrap_or_default();
         };

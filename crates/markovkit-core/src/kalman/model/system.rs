@@ -1,28 +1,30 @@
 //! A model made ready to run: independent parts, each with a small filter of its own.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::arithmetic::Arithmetic;
-use super::gains::{Arrival, Conditions, Gains, Update};
 use super::motion::{Axis, Motion};
-use super::plain::Plain;
-use super::shape::Shape;
+use crate::kalman::algebra::arithmetic::Arithmetic;
+use crate::kalman::algebra::shape::Shape;
+use crate::kalman::covariance::gains::{Arrival, Conditions, Gains, Update};
+use crate::kalman::covariance::plain::Plain;
+use crate::{Result, job};
 
 /// A linear Gaussian model, ready to filter, smooth, score and simulate.
 #[derive(Debug, Clone)]
 pub struct System {
-    pub(super) parts: Vec<Arc<Part>>,
+    pub(crate) parts: Vec<Arc<Part>>,
     /// The states of each part, if all have the same few and one measurement.
-    pub(super) small: Option<usize>,
-    pub(super) clock: Clock,
-    pub(super) states: usize,
+    pub(crate) small: Option<usize>,
+    pub(crate) clock: Clock,
+    pub(crate) states: usize,
     /// For each measurement, the column of the estimates that holds its noise-free value.
-    pub(super) signals: Vec<usize>,
+    pub(crate) signals: Vec<usize>,
 }
 
 /// What makes one step differ from another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Clock {
+pub(crate) enum Clock {
     /// Nothing.
     Fixed,
     /// The time between rows.
@@ -33,7 +35,7 @@ pub(super) enum Clock {
 
 /// States that interact, and the measurements that see them.
 #[derive(Debug, Clone)]
-pub(super) struct Part {
+pub(crate) struct Part {
     /// Places in the whole state.
     pub states: Vec<usize>,
     /// Places in a row of measurements.
@@ -45,14 +47,14 @@ pub(super) struct Part {
 
 /// How a part moves and is seen.
 #[derive(Debug, Clone)]
-pub(super) enum Law {
+pub(crate) enum Law {
     Motion(Axis),
     Matrices(Box<Blocks>),
 }
 
 /// A part's share of a model's matrices, in padded columns.
 #[derive(Debug, Clone)]
-pub(super) struct Blocks {
+pub(crate) struct Blocks {
     pub transition: Steps,
     /// The columns of L, then D.
     pub process_noise: Steps,
@@ -72,7 +74,7 @@ pub(super) struct Blocks {
 
 /// One block of numbers for every step, or one for each.
 #[derive(Debug, Clone)]
-pub(super) struct Steps {
+pub(crate) struct Steps {
     pub values: Vec<f64>,
     pub size: usize,
 }
@@ -96,7 +98,7 @@ impl System {
     }
 
     /// Axes for some of the measurements only, each with its place in a row.
-    pub(super) fn from_some_axes(
+    pub(crate) fn from_some_axes(
         motion: Motion,
         axes: impl Iterator<Item = (usize, Axis)>,
     ) -> Self {
@@ -141,7 +143,7 @@ impl System {
     }
 
     /// How many rows' gains fit in the share of the cache that a filter may fill.
-    pub(super) fn remembered_rows(&self) -> usize {
+    pub(crate) fn remembered_rows(&self) -> usize {
         let cells = self.parts.iter().map(|part| {
             let (states, channels) = (part.states.len(), part.channels.len());
             5 * states * states + channels * (3 * states + channels) + 16
@@ -150,9 +152,24 @@ impl System {
     }
 
     /// How many rows take some tens of milliseconds at most.
-    pub(super) fn rows_between_checkpoints(&self) -> usize {
+    pub(crate) fn rows_between_checkpoints(&self) -> usize {
         let work = |part: &Arc<Part>| (part.states.len() + part.channels.len()).pow(3) + 64;
         ((1 << 24) / self.parts.iter().map(work).sum::<usize>()).max(1)
+    }
+
+    /// Calls `visit` with each of `rows`, and stops if the job should.
+    #[inline(always)]
+    pub(crate) fn each_row(&self, rows: Range<usize>, mut visit: impl FnMut(usize)) -> Result<()> {
+        let run = self.rows_between_checkpoints();
+        for first in rows.clone().step_by(run) {
+            if first > rows.start {
+                job::checkpoint()?;
+            }
+            for row in first..rows.end.min(first + run) {
+                visit(row);
+            }
+        }
+        Ok(())
     }
 }
 

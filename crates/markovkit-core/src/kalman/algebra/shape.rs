@@ -5,11 +5,11 @@ use std::ops::DerefMut;
 use super::arithmetic::Arithmetic;
 
 /// Something that owns a slice.
-pub(super) trait Buffer<T>: DerefMut<Target = [T]> + Clone + Send + Sync {}
+pub(crate) trait Buffer<T>: DerefMut<Target = [T]> + Clone + Send + Sync {}
 impl<T, B: DerefMut<Target = [T]> + Clone + Send + Sync> Buffer<T> for B {}
 
 /// How many states and measurements a filter has. Every algorithm is written once, over this.
-pub(super) trait Shape: Arithmetic + Send + Sync + 'static {
+pub(crate) trait Shape: Arithmetic + Send + Sync + 'static {
     /// Whether scratch memory is best made afresh on the stack, where it can live in registers.
     const FITS_REGISTERS: bool;
     /// An item per state.
@@ -37,7 +37,7 @@ pub(super) trait Shape: Arithmetic + Send + Sync + 'static {
 /// Calls a function that is generic over [`Shape`] with the one that a system was built for.
 macro_rules! with_shape {
     ($system:expr, $function:ident($($argument:expr),*)) => {{
-        use $crate::kalman::{large::Large, small::Small};
+        use $crate::kalman::algebra::{large::Large, small::Small};
         match $system.small {
             Some(1) => $function::<Small<1, 2, 1, 2>>($($argument),*),
             Some(2) => $function::<Small<2, 4, 4, 8>>($($argument),*),
@@ -46,4 +46,4 @@ macro_rules! with_shape {
         }
     }};
 }
-pub(super) use with_shape;
+pub(crate) use with_shape;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::arithmetic::Arithmetic;
+use crate::kalman::algebra::arithmetic::Arithmetic;
 
 /// Which derivative of the position wanders as a random walk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -60,7 +60,7 @@ const NOISE_WEIGHTS: [[f64; 3]; 3] = [
 impl Axis {
     /// Writes the transition and the noise of a step of length `gap`.
     #[inline(always)]
-    pub(super) fn discretise(
+    pub(crate) fn discretise(
         &self,
         shape: impl Arithmetic,
         gap: f64,
@@ -86,7 +86,7 @@ impl Axis {
 
     /// The variance of a measurement whose own `accuracy` is negative if it has none.
     #[inline(always)]
-    pub(super) fn observation_variance(&self, accuracy: f64) -> f64 {
+    pub(crate) fn observation_variance(&self, accuracy: f64) -> f64 {
         let is_own = self.uses_accuracy && accuracy >= 0.0;
         (if is_own {
             accuracy

@@ -7,22 +7,22 @@
 //! A *link* is further rows under L that say how the previous row's sources depend on this row's.
 //! It undergoes the same column operations, and is all that the smoother needs.
 
-use super::arithmetic::{Arithmetic, Blend};
-use super::decompose::decompose_padded;
-use super::shape::Shape;
+use crate::kalman::algebra::arithmetic::{Arithmetic, Blend};
+use crate::kalman::algebra::decompose::decompose_padded;
+use crate::kalman::algebra::shape::Shape;
 
 /// Below this share of its terms, a sum counts as zero. Only unknown sources need the distinction:
 /// for them a rounding error would be infinitely large.
-pub(super) const CANCELLED: f64 = 1e-9;
+pub(crate) const CANCELLED: f64 = 1e-9;
 
 /// Relative change under which a covariance counts as settled.
-pub(super) const SETTLED: f64 = 2e-13;
+pub(crate) const SETTLED: f64 = 2e-13;
 
 /// The largest variance that leaves room for a step's arithmetic.
 const LARGEST: f64 = 1e300;
 
 /// A sum that is exactly zero where its terms cancel.
-pub(super) fn flushed(terms: impl IntoIterator<Item = f64>) -> f64 {
+pub(crate) fn flushed(terms: impl IntoIterator<Item = f64>) -> f64 {
     let add = |(sum, size): (f64, f64), term: f64| (sum + term, size + term.abs());
     let (sum, size) = terms.into_iter().fold((0.0, 0.0), add);
     if sum.abs() > CANCELLED * size {
@@ -34,7 +34,7 @@ pub(super) fn flushed(terms: impl IntoIterator<Item = f64>) -> f64 {
 
 /// A unit lower triangle and the weights of its columns.
 #[derive(Clone)]
-pub(super) struct Factor<S: Shape> {
+pub(crate) struct Factor<S: Shape> {
     pub columns: S::Matrix,
     pub weights: S::Vector,
     /// Whether a [plain](super::plain) step has left the covariance itself here, and its diagonal.

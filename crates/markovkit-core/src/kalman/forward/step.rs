@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use super::arithmetic::Arithmetic;
-use super::evidence::Evidence;
-use super::factor::{CANCELLED, Factor};
-use super::gains::{Arrival, Conditions, Gains, Scratch};
-use super::shape::Shape;
-use super::system::{Law, Part};
-use super::tracks::{Reading, Verdict};
-use super::vectors::unrolled;
+use crate::kalman::algebra::arithmetic::Arithmetic;
+use crate::kalman::algebra::shape::Shape;
+use crate::kalman::algebra::vectors::unrolled;
+use crate::kalman::covariance::factor::{CANCELLED, Factor};
+use crate::kalman::covariance::gains::{Arrival, Conditions, Gains, Scratch};
+use crate::kalman::evidence::Evidence;
+use crate::kalman::model::system::{Law, Part};
+use crate::kalman::tracks::{Reading, Verdict};
 
 /// What is believed of one part of the state.
 #[derive(Clone)]
-pub(super) struct Belief<S: Shape> {
+pub(crate) struct Belief<S: Shape> {
     pub mean: S::Vector,
     pub factor: Factor<S>,
 }
@@ -23,7 +23,7 @@ pub(super) struct Belief<S: Shape> {
 /// It keeps a tape of gains, each computed from the one before. A sequence whose rows have the
 /// same conditions as the last sequence's walks along the tape and computes nothing.
 #[derive(Clone)]
-pub(super) struct PartFilter<S: Shape> {
+pub(crate) struct PartFilter<S: Shape> {
     pub shape: S,
     pub part: Arc<Part>,
     pub mean: S::Vector,

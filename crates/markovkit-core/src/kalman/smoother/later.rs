@@ -1,16 +1,16 @@
 //! What the later rows say of a state, as the slope and curvature of their log-likelihood in its
 //! mean. Going back, these need no factorisation (the modified Bryson-Frazier recursion).
 
-use super::arithmetic::Arithmetic;
-use super::factor::Factor;
-use super::gains::{Arrival, Gains};
-use super::plain::is_close;
-use super::product::sandwich;
-use super::shape::Shape;
-use super::vectors::unrolled;
+use crate::kalman::algebra::arithmetic::Arithmetic;
+use crate::kalman::algebra::product::sandwich;
+use crate::kalman::algebra::shape::Shape;
+use crate::kalman::algebra::vectors::unrolled;
+use crate::kalman::covariance::factor::Factor;
+use crate::kalman::covariance::gains::{Arrival, Gains};
+use crate::kalman::covariance::plain::is_close;
 
 /// The slope and curvature at one point of a sequence. The shape must have padded columns.
-pub(super) struct Later<S: Shape> {
+pub(crate) struct Later<S: Shape> {
     shape: S,
     pub slope: S::Vector,
     pub curvature: S::Matrix,

@@ -5,17 +5,17 @@ use fearless_simd::{f64x4, prelude::*};
 use super::arithmetic::{Arithmetic, Blend};
 
 /// Numbers in a vector.
-pub(super) const LANES: usize = 4;
+pub(crate) const LANES: usize = 4;
 
 /// The length of a padded column.
 #[inline(always)]
-pub(super) fn padded(states: usize) -> usize {
+pub(crate) fn padded(states: usize) -> usize {
     states.next_multiple_of(LANES)
 }
 
 /// `VECTORS` vectors' worth of rows of a matrix, from `row` down.
 #[derive(Clone, Copy)]
-pub(super) struct Block<S, const VECTORS: usize> {
+pub(crate) struct Block<S, const VECTORS: usize> {
     pub simd: S,
     pub row: usize,
     pub stride: usize,
@@ -107,7 +107,7 @@ impl<S: Simd, const VECTORS: usize> Block<S, VECTORS> {
 }
 
 #[inline(always)]
-pub(super) fn dot<S: Simd>(simd: S, left: &[f64], right: &[f64]) -> f64 {
+pub(crate) fn dot<S: Simd>(simd: S, left: &[f64], right: &[f64]) -> f64 {
     let mut total = f64x4::splat(simd, 0.0);
     for (left, right) in left.as_chunks().0.iter().zip(right.as_chunks().0) {
         total =
@@ -118,7 +118,7 @@ pub(super) fn dot<S: Simd>(simd: S, left: &[f64], right: &[f64]) -> f64 {
 
 /// The products of `vector` with a lower triangle's columns, four at a time.
 #[inline(always)]
-pub(super) fn lower_dots<S: Simd>(simd: S, products: &mut [f64], columns: &[f64], vector: &[f64]) {
+pub(crate) fn lower_dots<S: Simd>(simd: S, products: &mut [f64], columns: &[f64], vector: &[f64]) {
     let ((vector, _), (columns, _)) = (vector.as_chunks::<LANES>(), columns.as_chunks::<LANES>());
     let last = columns.len() - vector.len();
     for (first, products) in products.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
@@ -145,7 +145,7 @@ pub(super) fn lower_dots<S: Simd>(simd: S, products: &mut [f64], columns: &[f64]
 
 /// Stores whole vectors only: loading one that was stored in pieces would stall.
 #[inline(always)]
-pub(super) fn normalise<S: Simd>(simd: S, column: &mut [f64], inverse: f64, pivot: usize) {
+pub(crate) fn normalise<S: Simd>(simd: S, column: &mut [f64], inverse: f64, pivot: usize) {
     let mut rows = f64x4::load_array(simd, [0.0, 1.0, 2.0, 3.0]) - (pivot % LANES) as f64;
     for cells in &mut column.as_chunks_mut().0[pivot / LANES..] {
         let scaled = f64x4::load_array_ref(simd, cells) * inverse;
@@ -158,7 +158,7 @@ pub(super) fn normalise<S: Simd>(simd: S, column: &mut [f64], inverse: f64, pivo
 
 /// States whose columns are one block of `VECTORS` vectors, so that no operation needs a call.
 #[derive(Clone, Copy)]
-pub(super) struct Unrolled<S, const VECTORS: usize> {
+pub(crate) struct Unrolled<S, const VECTORS: usize> {
     pub simd: S,
     pub states: usize,
 }
@@ -228,7 +228,7 @@ macro_rules! with_vectors {
         $crate::simd::vectorised!($simd => $simd.vectorize(#[inline(always)] || $work))
     };
 }
-pub(super) use with_vectors;
+pub(crate) use with_vectors;
 
 /// Evaluates `$work` with `$shape`, of the type `$kind`, as [`Unrolled`] if its columns are short
 /// enough: on those, a call for each operation would cost more than the arithmetic.
@@ -239,7 +239,7 @@ macro_rules! unrolled {
     ($kind:ty, $shape:ident => $work:expr, $($vectors:literal)*) => {'done: {
         #[cfg(target_arch = "x86_64")]
         if !<$kind>::FITS_REGISTERS && let Some(simd) = $crate::simd::level().as_avx2() {
-            use $crate::kalman::vectors::{LANES, Unrolled};
+            use $crate::kalman::algebra::vectors::{LANES, Unrolled};
             let states = $shape.states();
             $(if states.div_ceil(LANES) == $vectors {
                 break 'done fearless_simd::Simd::vectorize(simd, #[inline(always)] || {
@@ -251,4 +251,4 @@ macro_rules! unrolled {
         $work
     }};
 }
-pub(super) use unrolled;
+pub(crate) use unrolled;

@@ -1,15 +1,15 @@
 //! The prediction step: twice as many sources as states, reduced to a triangle again by weighted
 //! Gram-Schmidt (Thornton's update).
 
-use super::arithmetic::{Arithmetic, Blend};
 use super::factor::{Factor, flushed};
 use super::gains::Link;
-use super::shape::Shape;
+use crate::kalman::algebra::arithmetic::{Arithmetic, Blend};
+use crate::kalman::algebra::shape::Shape;
 
 /// The sources of a predicted state: first those carried over from the previous row, then the
 /// step's noise, which is a lower triangle.
 #[derive(Clone)]
-pub(super) struct Sources<S: Shape> {
+pub(crate) struct Sources<S: Shape> {
     pub columns: S::Wide,
     weights: S::Pair,
     link: S::Wide,

@@ -3,19 +3,19 @@
 //! It is a pure function of the previous covariance and the row's [`Conditions`], and most of the
 //! work. So it is remembered: a settled filter, or a track like the last, only updates its mean.
 
-use super::arithmetic::Arithmetic;
-use super::decompose::decompose;
-use super::evidence::{Evidence, LOG_TAU};
 use super::factor::Factor;
 use super::plain::Room;
-use super::shape::Shape;
 use super::sources::Sources;
-use super::system::Part;
-use super::vectors::unrolled;
+use crate::kalman::algebra::arithmetic::Arithmetic;
+use crate::kalman::algebra::decompose::decompose;
+use crate::kalman::algebra::shape::Shape;
+use crate::kalman::algebra::vectors::unrolled;
+use crate::kalman::evidence::{Evidence, LOG_TAU};
+use crate::kalman::model::system::Part;
 
 /// How the state reaches a row.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Arrival {
+pub(crate) enum Arrival {
     /// It is the sequence's first.
     Start,
     /// By the model's dynamics.
@@ -26,7 +26,7 @@ pub(super) enum Arrival {
 
 /// All that a row's gains depend on, but for which cells were measured.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Conditions {
+pub(crate) struct Conditions {
     pub arrival: Arrival,
     /// The time since the previous row, or the row's number where matrices vary by step.
     pub clock: f64,
@@ -36,7 +36,7 @@ pub(super) struct Conditions {
 
 /// What one measurement does to the mean.
 #[derive(Clone)]
-pub(super) struct Update<S: Shape> {
+pub(crate) struct Update<S: Shape> {
     pub measured: bool,
     /// The row of the observation matrix, less what it shares with earlier measurements' noise.
     pub sensor: S::Vector,
@@ -100,7 +100,7 @@ impl<S: Shape> Update<S> {
 
 /// One row's covariance and gains.
 #[derive(Clone)]
-pub(super) struct Gains<S: Shape> {
+pub(crate) struct Gains<S: Shape> {
     pub conditions: Conditions,
     /// Whether the same conditions lead from these gains to themselves.
     pub settled: bool,
@@ -116,14 +116,14 @@ pub(super) struct Gains<S: Shape> {
 
 /// The previous row's sources, as `columns` times this row's plus an independent remainder.
 #[derive(Clone)]
-pub(super) struct Link<S: Shape> {
+pub(crate) struct Link<S: Shape> {
     pub columns: S::Matrix,
     pub remainder: Factor<S>,
 }
 
 /// Scratch memory for computing gains.
 #[derive(Clone)]
-pub(super) struct Scratch<S: Shape> {
+pub(crate) struct Scratch<S: Shape> {
     sources: Sources<S>,
     room: Room<S>,
     /// The factor of a plain covariance, where the next step cannot be plain.

@@ -6,12 +6,12 @@
 
 use std::ops::Range;
 
-use super::gains::Arrival;
 use super::gate::Filter;
-use super::shape::Shape;
 use super::step::PartFilter;
-use super::system::System;
-use super::tracks::Track;
+use crate::kalman::algebra::shape::Shape;
+use crate::kalman::covariance::gains::Arrival;
+use crate::kalman::model::system::System;
+use crate::kalman::tracks::Track;
 use crate::{Result, parallel};
 
 /// The most rows in a leg.
