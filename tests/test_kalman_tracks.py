@@ -152,6 +152,32 @@ def test_any_part_of_the_globe_is_right_in_metres(start, toward, speed):
     assert smoothed["heading"][-1] == pytest.approx(bearing, abs=0.3)
 
 
+def test_a_receiver_without_a_fix_spoils_nothing():
+    frame = track()
+    fixes = pd.DataFrame({"lat": 48 + frame["x"] / 111_200, "lon": 11 + frame["y"] / 74_500})
+    lost = np.r_[0:10, 200:225]
+    zeros, blanks = fixes.copy(), fixes.copy()
+    zeros.loc[lost], blanks.loc[lost] = 0, np.nan
+    model = mk.Kalman.fit(zeros)
+    np.testing.assert_array_equal(np.flatnonzero(model.smooth(zeros)["outlier"]), lost)
+    np.testing.assert_array_equal(
+        model.smooth(zeros).means, mk.Kalman.fit(blanks).smooth(blanks).means
+    )
+    near = (fixes - fixes.iloc[0])[:50]
+    assert not model.smooth(near)["outlier"].any()
+    far = model.predict(steps=1, every="100d")
+    assert (far["lat_low_95"][0], far["lat_high_95"][0]) == (-90, 90)
+
+
+@pytest.mark.filterwarnings("ignore:The model does not fit")
+def test_rows_written_twice_do_not_shrink_the_noise():
+    frame = track()
+    frame.loc[100, "x"] += 5000
+    once, twice = mk.Kalman.fit(frame), mk.Kalman.fit(pd.concat([frame, frame]))
+    np.testing.assert_allclose(twice.observation_sd, once.observation_sd, rtol=0.01)
+    np.testing.assert_allclose(twice.process_sd, once.process_sd, rtol=0.01)
+
+
 def test_unsorted_and_repeated_times_and_a_gap_of_hours():
     frame = track()
     frame.loc[200:, "t"] += 3 * 3600

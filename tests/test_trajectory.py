@@ -138,3 +138,14 @@ def test_a_curve_can_be_written_by_hand(command, tmp_path):
     file["powers"] = [0, 1, 2]
     (tmp_path / "fall.json").write_text(json.dumps(file))
     assert "a coefficient for each power" in command("show", "fall.json", status=1).stderr
+
+
+def test_a_longitude_goes_on_across_the_date_line():
+    times = np.arange(60.0)
+    longitudes = (179.8 + 0.01 * times + 180) % 360 - 180
+    noise = 1e-6 * np.random.default_rng(0).normal(size=(2, 60))
+    fixes = pd.DataFrame({"t": times, "lat": 10 + noise[0], "lon": longitudes + noise[1]})
+    model = mk.Trajectory.fit(fixes[:50].drop(20), powers=(0, 1))
+    np.testing.assert_allclose(model.smooth(fixes.drop(20))["lon"], np.delete(longitudes, 20))
+    np.testing.assert_allclose(model.predict(steps=10)["forecast"][10:], longitudes[50:])
+    assert model.score(fixes[50:])["per_step"][0] > 20

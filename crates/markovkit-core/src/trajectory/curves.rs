@@ -107,6 +107,18 @@ impl Curve {
         self.combination(|terms| powers.evaluate(self.window(), time, order, terms))
     }
 
+    /// The curve at `time`, without its standard error.
+    pub fn value(&self, powers: &Powers, time: f64) -> f64 {
+        let terms = &mut [0.0; MOST_POWERS][..self.coefficients.len()];
+        powers.evaluate(self.window(), time, 0, terms);
+        self.sum(terms)
+    }
+
+    fn sum(&self, terms: &[f64]) -> f64 {
+        let pairs = terms.iter().zip(&self.coefficients);
+        pairs.rev().map(|(term, by)| term * by).sum()
+    }
+
     /// The coefficient of plain time to the power at `place`.
     pub fn coefficient(&self, powers: &Powers, place: usize) -> Estimate {
         self.combination(|terms| powers.unwindow(self.window(), place, terms))
@@ -117,12 +129,7 @@ impl Curve {
     fn combination(&self, write: impl FnOnce(&mut [f64])) -> Estimate {
         let terms = &mut [0.0; MOST_POWERS][..self.coefficients.len()];
         write(terms);
-        let value = terms
-            .iter()
-            .zip(&self.coefficients)
-            .rev()
-            .map(|(term, by)| term * by)
-            .sum();
+        let value = self.sum(terms);
         // Solves Rᵀ z = terms: the variance is that of one measurement times |z|².
         let (mut rows, mut leverage) = (&self.triangle[..], 0.0);
         for place in 0..terms.len().min(rows.len()) {

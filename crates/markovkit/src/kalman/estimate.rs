@@ -45,9 +45,10 @@ impl Kalman {
             other_times = schedule.map(|schedule| (given.add_blanks(&ticks, &schedule), schedule));
         }
         self.check_size(given.rows().len(), options.covariances)?;
+        let outliers = options.outliers.unwrap_or(self.outliers);
+        given.void_null_fixes(self.law.globe().filter(|_| hindsight && outliers));
         given.flatten(self.law.globe(), Vec::new())?;
 
-        let outliers = options.outliers.unwrap_or(self.outliers);
         let (mut estimates, verdicts) = if hindsight {
             let verdicts = self.verdicts(&given, outliers)?;
             (
@@ -84,7 +85,7 @@ impl Kalman {
     /// A verdict on each row in hindsight, or "kept" for all unless `outliers`.
     pub(super) fn verdicts(&self, given: &Given<'_>, outliers: bool) -> Result<Vec<Verdict>> {
         Ok(match outliers {
-            true => self.system.judge(&given.tracks())?,
+            true => given.with_voided(self.system.judge(&given.tracks())?),
             false => vec![Verdict::Kept; given.rows().len()],
         })
     }

@@ -42,12 +42,11 @@ impl Kalman {
         check_degrees(&series, globe)?;
         let mut given = Given::new(&series, extras)?;
         given.check_measured(columns)?;
+        let outliers = options.outliers.unwrap_or(true);
+        given.void_null_fixes(globe.filter(|_| outliers));
         given.flatten(globe, Vec::new())?;
 
-        let (groups, outliers) = (
-            groups(options, globe, &given)?,
-            options.outliers.unwrap_or(true),
-        );
+        let groups = groups(options, globe, &given)?;
         let fit = fit_motion(
             &given.tracks(),
             options.motion.candidates(),
@@ -94,7 +93,7 @@ impl Kalman {
         model.conclude(
             &series,
             &given,
-            &fit.verdicts,
+            &given.with_voided(fit.verdicts),
             (unknowns.filter(Option::is_none).count(), true),
         )
     }

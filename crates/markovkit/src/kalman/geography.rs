@@ -12,19 +12,24 @@ use crate::{Error, Result};
 /// Rows that one task converts.
 const RUN_ROWS: usize = 1 << 13;
 
-/// Which of `columns` are latitude and longitude: as their names say, unless `geographic` is given.
-pub(super) fn find_globe(
-    columns: &[String],
-    geographic: Option<bool>,
-) -> Result<Option<[usize; 2]>> {
+/// Which of `columns` are latitude and longitude, as their names say.
+pub(crate) fn named_globe(columns: &[String]) -> Option<[usize; 2]> {
     let find = |names: &[&str]| {
         columns
             .iter()
             .position(|column| names.contains(&bare(column).as_str()))
     };
-    match (geographic, find(LATITUDE).zip(find(LONGITUDE))) {
+    Some([find(LATITUDE)?, find(LONGITUDE)?])
+}
+
+/// Likewise, unless `geographic` says otherwise.
+pub(super) fn find_globe(
+    columns: &[String],
+    geographic: Option<bool>,
+) -> Result<Option<[usize; 2]>> {
+    match (geographic, named_globe(columns)) {
         (Some(false), _) | (None, None) => Ok(None),
-        (_, Some(named)) => Ok(Some(named.into())),
+        (_, Some(named)) => Ok(Some(named)),
         (Some(true), None) if columns.len() >= 2 => Ok(Some([0, 1])),
         (Some(true), None) => Err(Error::usage(
             "--geographic needs two columns: latitude, then longitude",
@@ -68,6 +73,26 @@ pub(super) struct Map {
 }
 
 impl Given<'_> {
+    /// Empties the fixes at exactly 0° 0° of any track that is otherwise far from there. Receivers
+    /// write that when they have no fix, and a long run of it would pass for two jumps.
+    pub fn void_null_fixes(&mut self, globe: Option<[usize; 2]>) {
+        let Some(globe) = globe else { return };
+        for ends in self.bounds.windows(2) {
+            let reach = |row: usize| {
+                let [lat, lon] = globe.map(|column| self.values[row * self.width + column]);
+                lat.abs() + lon.abs().min(360.0 - lon)
+            };
+            let nulls = Vec::from_iter((ends[0]..ends[1]).filter(|&row| reach(row) == 0.0));
+            let others = (ends[0]..ends[1]).map(reach).filter(|&reach| reach > 0.0);
+            if !nulls.is_empty() && others.reduce(f64::min) > Some(1.0) {
+                self.voided.extend(nulls);
+            }
+        }
+        for &row in &self.voided {
+            self.values.to_mut()[row * self.width..][..self.width].fill(f64::NAN);
+        }
+    }
+
     /// Turns the `globe` columns into metres, going on with `atlases` for as many sequences as it has.
     pub fn flatten(&mut self, globe: Option<[usize; 2]>, mut atlases: Vec<Atlas>) -> Result<()> {
         let Some([lat, lon]) = globe else {

@@ -50,6 +50,8 @@ pub(super) struct Given<'s> {
     pub inputs: Option<Vec<f64>>,
     /// Present once latitude and longitude have become metres.
     pub map: Option<Map>,
+    /// Rows that have been emptied, as outliers that need no judging.
+    pub voided: Vec<usize>,
 }
 
 impl Kalman {
@@ -146,6 +148,7 @@ impl<'s> Given<'s> {
             accuracy,
             inputs,
             map: None,
+            voided: Vec::new(),
         })
     }
 
@@ -172,6 +175,14 @@ impl<'s> Given<'s> {
         }
     }
 
+    /// `verdicts`, with the voided rows as outliers.
+    pub fn with_voided(&self, mut verdicts: Vec<Verdict>) -> Vec<Verdict> {
+        self.voided
+            .iter()
+            .for_each(|&row| verdicts[row] = Verdict::Outlier);
+        verdicts
+    }
+
     /// Refuses a column with nothing to learn from.
     pub fn check_measured(&self, names: &[String]) -> Result<()> {
         let is_empty = |column: &usize| self.rows().column(*column).all(f64::is_nan);
@@ -195,6 +206,7 @@ impl<'s> Given<'s> {
             accuracy: None,
             inputs: None,
             map: None,
+            voided: Vec::new(),
         }
     }
 

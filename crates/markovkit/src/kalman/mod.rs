@@ -40,6 +40,7 @@ use markovkit_core::kalman::System;
 use self::ends::Ends;
 use self::file::Findings;
 pub use self::follower::{Estimate, Follower};
+pub(crate) use self::geography::named_globe;
 use self::law::Law;
 pub use self::options::{KalmanOptions, MotionChoice};
 pub use self::track::Track;

@@ -77,6 +77,7 @@ impl Kalman {
         };
         let (series, extras) = self.read(data, None)?;
         let mut given = Given::new(&series, extras)?;
+        given.void_null_fixes(self.law.globe().filter(|_| self.outliers));
         given.flatten(self.law.globe(), Vec::new())?;
         let (ends, _) =
             self.run_to_ends(&series, &given, &self.verdicts(&given, self.outliers)?)?;
@@ -182,7 +183,12 @@ impl Kalman {
                     ("low", -normal_half_width(level)),
                     ("high", normal_half_width(level)),
                 ] {
-                    let bounds = spreads.iter().map(|(mean, sd)| mean + reach * sd);
+                    let bound = |&(mean, sd): &(f64, f64)| match self.law.globe() {
+                        Some([lat, _]) if column == lat => (mean + reach * sd).clamp(-90.0, 90.0),
+                        Some([_, lon]) if column == lon => mean + (reach * sd).clamp(-180.0, 180.0),
+                        _ => mean + reach * sd,
+                    };
+                    let bounds = spreads.iter().map(bound);
                     table = table.numbers(format!("{name}_{side}_{level}"), bounds.collect());
                 }
             }

@@ -30,29 +30,11 @@ impl Kalman {
             Ok(())
         })?;
         let each = folded.states.iter();
-        let per_step = |progress: &Progress| {
-            progress.score.evidence.log_likelihood() / progress.track.rows() as f64
-        };
-        let table = Table::new()
-            .integers(
-                "steps",
-                each.clone()
-                    .map(|progress| progress.track.rows() as i64)
-                    .collect(),
-            )
-            .numbers(
-                "log_likelihood",
-                each.clone()
-                    .map(|progress| progress.score.evidence.log_likelihood())
-                    .collect(),
-            )
-            .numbers("per_step", each.clone().map(per_step).collect())
-            .integers("unseen", vec![0; each.len()])
-            .integers(
-                "outliers",
-                each.map(|progress| progress.score.rejected as i64)
-                    .collect(),
-            );
+        let scores = each
+            .clone()
+            .map(|Progress { track, score }| (track.rows(), score.evidence.log_likelihood(), 0));
+        let outliers = each.map(|progress| progress.score.rejected as i64);
+        let table = Table::scores(scores).integers("outliers", outliers.collect());
         Ok(folded.per_sequence(table).warn(warning))
     }
 }

@@ -73,6 +73,24 @@ impl Table {
         self.arrow(name, Arc::new(BooleanArray::from(values)))
     }
 
+    /// The result of `score`, from each sequence's steps, log-likelihood and unseen moves or symbols.
+    pub(crate) fn scores(sequences: impl Iterator<Item = (usize, f64, usize)> + Clone) -> Self {
+        let each = || sequences.clone();
+        Self::new()
+            .integers("steps", each().map(|(steps, ..)| steps as i64).collect())
+            .numbers(
+                "log_likelihood",
+                each().map(|(_, total, _)| total).collect(),
+            )
+            .numbers(
+                "per_step",
+                each()
+                    .map(|(steps, total, _)| total / steps as f64)
+                    .collect(),
+            )
+            .integers("unseen", each().map(|(.., unseen)| unseen as i64).collect())
+    }
+
     pub(crate) fn text(
         self,
         name: impl Into<String>,

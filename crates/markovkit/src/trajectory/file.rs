@@ -127,6 +127,7 @@ impl Saved for Trajectory {
                 origin: file.origin,
                 weights: file.weights,
             },
+            longitude: super::longitude::find(&file.columns),
             ids: file.ids,
             objects: file.objects,
             reading: Reading {

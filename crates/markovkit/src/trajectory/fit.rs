@@ -1,11 +1,12 @@
 //! `fit`.
 
 use markovkit_core::trajectory::{self, Observations, Powers, Unfit};
+use markovkit_core::{Rows, Sequences};
 use markovkit_io::names::quoted;
 use markovkit_io::{Times, UNIX_SECONDS};
 
 use super::file::Object;
-use super::{Trajectory, TrajectoryOptions};
+use super::{Trajectory, TrajectoryOptions, longitude};
 use crate::options::Time;
 use crate::series::{Candidates, Selection, Series};
 use crate::table::plural;
@@ -86,8 +87,16 @@ impl Trajectory {
         let origins: Vec<f64> = firsts
             .map(|&first| common_origin.unwrap_or(ticks[first]))
             .collect();
+        let (longitude, width) = (
+            longitude::find(&series.reading.columns),
+            series.reading.columns.len(),
+        );
+        let unwrapped = longitude.map(|column| longitude::unwrapped(sequences, column));
+        let rows = unwrapped
+            .as_ref()
+            .map_or(series.rows(), |cells| Rows::new(cells, width));
         let observations = Observations {
-            sequences,
+            sequences: Sequences::new(rows, sequences.bounds()),
             times: &ticks,
             origins: &origins,
             tick: timeline.tick(),
@@ -97,7 +106,7 @@ impl Trajectory {
             trajectory::fit(&observations, &powers).map_err(|error| series.locate(error))?;
         let mut warnings = Vec::from_iter(unfit(series, &curves, &powers)?);
 
-        let (mut curves, width) = (curves.into_iter(), series.reading.columns.len());
+        let mut curves = curves.into_iter();
         let object = |(sequence, &origin): (usize, &f64)| {
             let times = &ticks[sequences.range(sequence)];
             let gap = usual_gap(times);
@@ -113,6 +122,7 @@ impl Trajectory {
         let mut model = Self {
             objects: origins.iter().enumerate().map(object).collect(),
             powers,
+            longitude,
             options: options.clone(),
             ids: series.ids.clone(),
             reading: series.reading.clone(),

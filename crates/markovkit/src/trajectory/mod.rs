@@ -12,15 +12,18 @@
 
 mod file;
 mod fit;
+mod longitude;
 mod options;
 mod predict;
-mod rows;
+mod score;
+mod simulate;
+mod smooth;
 mod summary;
 mod tables;
 
 use std::path::Path;
 
-use markovkit_core::trajectory::{Curve, Powers};
+use markovkit_core::trajectory::{Curve, Estimate, Powers};
 
 use self::file::Object;
 pub use self::options::TrajectoryOptions;
@@ -41,6 +44,8 @@ pub struct Trajectory {
     options: TrajectoryOptions,
     ids: Ids,
     objects: Vec<Object>,
+    /// The column of longitudes, if there is one beside latitudes.
+    longitude: Option<usize>,
     reading: Reading,
     intake: Intake,
     quality: Quality,
@@ -63,20 +68,47 @@ impl Trajectory {
 
     /// The curves that could be fitted, object by object.
     fn curves(&self) -> impl Iterator<Item = Owned<'_>> + Clone {
-        self.objects
-            .iter()
-            .enumerate()
-            .flat_map(|(sequence, object)| {
-                let curves = object.curves.iter().enumerate();
-                curves.filter_map(move |(column, curve)| {
-                    Some(Owned {
-                        sequence,
-                        object,
-                        column,
-                        curve: curve.as_ref()?,
-                    })
-                })
+        (0..self.objects.len()).flat_map(|sequence| self.curves_of(sequence))
+    }
+
+    /// Those of one object.
+    fn curves_of(&self, sequence: usize) -> impl Iterator<Item = Owned<'_>> + Clone {
+        let object = &self.objects[sequence];
+        let curves = object.curves.iter().enumerate();
+        curves.filter_map(move |(column, curve)| {
+            Some(Owned {
+                sequence,
+                object,
+                column,
+                curve: curve.as_ref()?,
             })
+        })
+    }
+
+    /// A time as the curves of `object` count it.
+    fn elapsed(&self, object: &Object, ticks: f64) -> f64 {
+        self.timeline().tick() * (ticks - self.timeline().ticks(object.origin))
+    }
+
+    /// A curve's position at `ticks` for an `order` of 0, its velocity for 1, and its acceleration for 2.
+    fn at(&self, owned: Owned<'_>, ticks: f64, order: usize) -> Estimate {
+        let mut estimate = owned
+            .curve
+            .at(&self.powers, self.elapsed(owned.object, ticks), order);
+        if order == 0 {
+            estimate.value = self.on_globe(owned, estimate.value);
+        }
+        estimate
+    }
+
+    /// Its position alone, which is much quicker.
+    fn value_at(&self, owned: Owned<'_>, ticks: f64) -> f64 {
+        self.on_globe(
+            owned,
+            owned
+                .curve
+                .value(&self.powers, self.elapsed(owned.object, ticks)),
+        )
     }
 
     /// The id columns and the `column` column of a table whose rows belong to these curves.

@@ -62,8 +62,7 @@ impl Trajectory {
 
     /// A curve's position, velocity or acceleration at a time in the model's units.
     pub(super) fn quantity(&self, owned: Owned<'_>, time: f64, order: usize) -> Estimate {
-        let elapsed = self.elapsed(owned.object, self.timeline().ticks(time));
-        owned.curve.at(&self.powers, elapsed, order)
+        self.at(owned, self.timeline().ticks(time), order)
     }
 
     /// Each curve's motion at its object's first and last times.

@@ -1,7 +1,8 @@
-//! The rows that learning uses: without outliers, and cut at each jump.
+//! The rows that learning uses: without outliers or duplicates, and cut at each jump.
 
 use std::ops::Range;
 
+use super::screen::is_duplicate;
 use crate::kalman::{Tracks, Verdict};
 use crate::{Rows, Sequences};
 
@@ -64,7 +65,7 @@ impl Kept {
                     origins.fill(f64::NAN);
                     next_start = bounds[bounds.partition_point(|&start| start <= row)];
                 }
-                if verdict == Verdict::Outlier {
+                if verdict == Verdict::Outlier || is_duplicate(tracks, row) {
                     continue;
                 }
                 let columns = origins.iter_mut().zip(&mut kept.magnitudes);

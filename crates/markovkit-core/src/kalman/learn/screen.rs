@@ -29,6 +29,20 @@ pub(super) fn held_rows(tracks: &Tracks<'_>) -> Vec<usize> {
     }
 }
 
+/// Whether a row was only written twice. Taken as a second measurement, it would prove them exact.
+pub(super) fn is_duplicate(tracks: &Tracks<'_>, row: usize) -> bool {
+    let bits = |row| {
+        tracks
+            .sequences
+            .rows()
+            .row(row)
+            .iter()
+            .map(|value| value.to_bits())
+    };
+    let is_same_time = |times: &[f64]| row > 0 && times[row] == times[row - 1];
+    tracks.times.is_some_and(is_same_time) && bits(row).eq(bits(row - 1))
+}
+
 /// Sets suspect rows aside, and cuts the track after them in case it jumped there.
 pub(super) fn screen(tracks: &Tracks<'_>) -> Vec<Verdict> {
     let rows = tracks.sequences.rows();
@@ -68,7 +82,7 @@ fn measure_distances(tracks: &Tracks<'_>, channel: usize, distances: &mut [f64])
         let mut measured = tracks
             .sequences
             .range(sequence)
-            .filter(|&row| !value(row).is_nan());
+            .filter(|&row| !value(row).is_nan() && !is_duplicate(tracks, row));
         let (Some(mut before), Some(mut row)) = (measured.next(), measured.next()) else {
             continue;
         };
