@@ -3,7 +3,6 @@
 use std::sync::OnceLock;
 
 use super::dense::Dense;
-use super::diagonal::{self, LANES};
 use super::elimination::Elimination;
 use super::iterate::{Effort, Iteration};
 use super::ordering::Plan;
@@ -20,8 +19,8 @@ const LARGEST_DENSE: usize = 8192;
 /// factorisation.
 const DENSE_OVER_SWEEP: f64 = 20.0;
 const DENSE_OVER_SPARSE: f64 = 3.0;
-/// What some entries of the diagonal cost together, in sweeps of one vector.
-const DIAGONAL_SWEEPS: f64 = 80.0;
+/// The sweeps that a solve is expected to take.
+const USUAL_SWEEPS: f64 = 80.0;
 
 enum Factors {
     Dense(Dense),
@@ -34,7 +33,7 @@ pub(super) struct Cache {
     cutout: OnceLock<Cutout>,
     /// Where the component all but falls apart, the part that each member belongs to.
     traps: OnceLock<Option<Vec<u32>>>,
-    prefers_factors: OnceLock<bool>,
+    resists_sweeps: OnceLock<bool>,
     /// `None` inside if a factorisation would take too much time or memory.
     factors: OnceLock<Option<Factors>>,
 }
@@ -107,22 +106,31 @@ impl Block<'_> {
         cached(&self.cache.factors, factorise).map(Option::as_ref)
     }
 
+    /// Whether sweeps are unsuited to the component, or slower than factors for that many `solves`.
+    pub fn favours_factors(&self, solves: usize) -> Result<bool> {
+        let resists_sweeps = || {
+            Ok(self.nodes() <= SMALL || self.workspace().is_elongated() || self.traps()?.is_some())
+        };
+        let sweeping = || USUAL_SWEEPS * solves as f64 * self.piece.stored() as f64;
+        Ok(
+            (solves > 0 && self.dense_cost() / DENSE_OVER_SWEEP < sweeping())
+                || *cached(&self.cache.resists_sweeps, resists_sweeps)?,
+        )
+    }
+
     /// Tries iteration where it promises to be quick, then a factorisation, then long iteration.
     fn attempt<T>(
         &self,
         iterate: impl Fn(Effort) -> Result<Option<T>>,
         substitute: impl FnOnce(&Factors) -> Result<T>,
     ) -> Result<T> {
-        let prefers_factors = || {
-            Ok(self.nodes() <= SMALL || self.workspace().is_elongated() || self.traps()?.is_some())
-        };
         let first = if self.nodes() <= LARGEST_DENSE {
             Effort::Wary
         } else {
             Effort::Quick
         };
         if self.cache.factors.get().is_none()
-            && !*cached(&self.cache.prefers_factors, prefers_factors)?
+            && !self.favours_factors(0)?
             && let Some(answer) = iterate(first)?
         {
             return Ok(answer);
@@ -170,13 +178,19 @@ impl Block<'_> {
 
     /// The diagonal of (I - Q)^-1 at the members in the places `nodes`.
     pub fn returns(&self, nodes: &[usize]) -> Result<Vec<f64>> {
-        let sweeps = DIAGONAL_SWEEPS * nodes.len() as f64 / LANES as f64;
-        if self.dense_cost() / DENSE_OVER_SWEEP < sweeps * self.piece.stored() as f64 {
+        if self.favours_factors(nodes.len())? {
             self.factors()?;
         }
-        let iterate = |effort| match self.traps()? {
-            Some(_) => Ok(None),
-            None => diagonal::find(self.workspace(), nodes, effort),
+        let iterate = |effort| {
+            if self.traps()?.is_some() {
+                return Ok(None);
+            }
+            let iteration = Iteration::new(self.workspace(), Direction::Backward);
+            let entry = |&node: &usize| {
+                let unit = Vec::from_iter((0..self.nodes()).map(|other| f64::from(other == node)));
+                Ok(iteration.solve(&unit, effort)?.map(|column| column[node]))
+            };
+            nodes.iter().map(entry).collect()
         };
         self.attempt(iterate, |factors| match factors {
             Factors::Dense(dense) => dense.returns(nodes),

@@ -36,7 +36,7 @@ impl Effort {
 }
 
 /// Solves a piece's system in one direction. Its methods give `None` if the effort is not enough.
-pub(super) struct Iteration<'a>(pub Sweeper<'a>);
+pub(super) struct Iteration<'a>(Sweeper<'a>);
 
 impl<'a> Iteration<'a> {
     pub fn new(piece: Piece<'a>, direction: Direction) -> Self {

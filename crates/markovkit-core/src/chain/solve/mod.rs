@@ -6,7 +6,6 @@
 
 mod block;
 mod dense;
-mod diagonal;
 mod elimination;
 mod iterate;
 mod ordering;
@@ -175,6 +174,15 @@ impl<'a> System<'a> {
             }
         }
         Ok(shares)
+    }
+
+    /// Whether factors serve the largest component better than that many `solves` by sweeps.
+    pub fn favours_factors(&self, solves: usize) -> Result<bool> {
+        let largest = (0..self.parts.len()).max_by_key(|&part| self.components.members(part).len());
+        match largest.map(|part| (part, &self.parts[part])) {
+            Some((part, Part::Many(_, cache))) => self.block(part, cache).favours_factors(solves),
+            _ => Ok(true),
+        }
     }
 
     /// For each of `nodes`, the expected visits to it by a walker that starts there, the first

@@ -69,7 +69,7 @@ impl Sparse {
     }
 
     /// A row's cells as `(column, value)`.
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, row: usize) -> impl Iterator<Item = (u32, f64)> + Clone + '_ {
         let columns = self.columns(row).iter().copied();
         columns.zip(self.values(row).iter().copied())

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use proptest::prelude::*;
+use rand::RngExt;
 
 use super::{Path, STATES, assert_close, by_hand, fit, paths};
-use crate::chain::{Chain, Credit, Rules, Tally};
+use crate::chain::{Attribution, Chain, Credit, Rules, Tally};
 
 /// A state, or an end with its conversion and value.
 type Outcome = Result<u32, [f64; 2]>;
@@ -85,7 +86,7 @@ proptest! {
         let figures = |chain: &Chain| {
             let reach = chain.conversion().unwrap();
             let attribution = chain.attribution(&Vec::from_iter(0..STATES)).unwrap();
-            let of_state = |(state, one): (usize, &crate::chain::Attribution)| {
+            let of_state = |(state, one): (usize, &Attribution)| {
                 let linear = chain.counts.touches()[state].linear.value;
                 [reach.probability[state], reach.steps[state], one.credit.value, linear]
             };
@@ -124,6 +125,41 @@ proptest! {
         for (route, best) in routes.iter().zip(best) {
             assert_close(&[route.probability; 2], &[best, complete[&route.states]], 1e-12);
         }
+    }
+}
+
+#[test]
+fn states_swept_together_lose_what_each_does_alone() {
+    // Short steps with rare exits mix too slowly for sweeps, which must then be given up.
+    for (order, states, longest_step, length) in
+        [(1, 2000, 2000, 6), (2, 300, 300, 6), (2, 300, 6, 3000)]
+    {
+        let mut rng = crate::random::stream(0, 0);
+        let path = |_| {
+            let (first, length) = (rng.random_range(0..states), rng.random_range(1..2 * length));
+            let step = |&state: &u32| {
+                Some(
+                    (state + states + rng.random_range(0..longest_step) - longest_step / 2)
+                        % states,
+                )
+            };
+            let path = Vec::from_iter(std::iter::successors(Some(first), step).take(length));
+            let converts = path[length - 1] % 3 == 0;
+            (path, converts)
+        };
+        let chain = fit(&Vec::from_iter((0..30_000 / length).map(path)), order);
+        let together = chain.attribution(&Vec::from_iter(0..300)).unwrap();
+        let (some, alone) = ([0, 17, 299], chain.attribution(&[0, 17, 299]).unwrap());
+        let figures = |all: &[Attribution]| {
+            let figures =
+                |one: &Attribution| [one.removal_effect, one.credit.value / all[0].credit.value];
+            Vec::from_iter(all.iter().flat_map(figures))
+        };
+        assert_close(
+            &figures(&some.map(|state| together[state])),
+            &figures(&alone),
+            1e-8,
+        );
     }
 }
 

@@ -1,11 +1,19 @@
 //! Credit for conversions, by what would be lost without each state.
 
+mod lanes;
+
 use super::model::Walk;
 use super::reach::chances;
 use super::solve::{System, normalised};
 use super::sparse::dot;
 use super::{Chain, Credit};
 use crate::{Result, job, parallel};
+
+/// Up to this many states times moves, a solve for each state takes no time to speak of.
+const LITTLE_WORK: usize = 1 << 21;
+
+/// The conversions and the value that a sequence loses, on average, if a state is removed.
+type Loss = [f64; 2];
 
 /// What one state is credited with.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -46,10 +54,7 @@ impl Chain {
             };
             system.expected(&Vec::from_iter((0..chances.len()).map(reward)))?
         };
-        let losses = match self.counts.order() {
-            1 => first_order_losses(&walk, &system, states, [&chances, &values])?,
-            _ => losses(&walk, states, [&chances, &values])?,
-        };
+        let losses = self.losses(&walk, &system, states, [&chances, &values])?;
         let rate = dot(&walk.start, &chances);
         let total = match self.rules.rates_only {
             true => Credit {
@@ -60,7 +65,7 @@ impl Chain {
         };
         let shares = |of: usize| normalised(losses.iter().map(|lost| lost[of]).collect());
         let (by_count, by_value) = (shares(0), shares(1));
-        let attribution = |(index, &[lost, _]): (usize, &[f64; 2])| Attribution {
+        let attribution = |(index, &[lost, _]): (usize, &Loss)| Attribution {
             removal_effect: if lost > 0.0 {
                 (lost / rate).min(1.0)
             } else {
@@ -73,6 +78,34 @@ impl Chain {
         };
         Ok(losses.iter().enumerate().map(attribution).collect())
     }
+
+    /// Sweeps for many states at once where that promises to be quickest, and solves for the rest.
+    fn losses(
+        &self,
+        walk: &Walk<'_>,
+        system: &System<'_>,
+        states: &[u32],
+        prospects: [&[f64]; 2],
+    ) -> Result<Vec<Loss>> {
+        let is_first_order = self.counts.order() == 1;
+        let is_direct = states.len() * walk.moves.stored() <= LITTLE_WORK
+            || (is_first_order && system.favours_factors(states.len().div_ceil(lanes::LANES))?);
+        let swept = match is_direct {
+            true => vec![None; states.len()],
+            false => lanes::losses(walk, system, states, prospects)?,
+        };
+        let unsettled = states.iter().zip(&swept).filter(|state| state.1.is_none());
+        let unsettled = Vec::from_iter(unsettled.map(|state| *state.0));
+        let mut solved = match is_first_order && !unsettled.is_empty() {
+            true => first_order_losses(walk, system, &unsettled, prospects)?,
+            false => higher_order_losses(walk, &unsettled, prospects)?,
+        }
+        .into_iter();
+        Ok(swept
+            .into_iter()
+            .filter_map(|loss| loss.or_else(|| solved.next()))
+            .collect())
+    }
 }
 
 /// The chance of reaching each state, times each of its `prospects`. That chance is its visits
@@ -82,7 +115,7 @@ fn first_order_losses(
     system: &System<'_>,
     states: &[u32],
     prospects: [&[f64]; 2],
-) -> Result<Vec<[f64; 2]>> {
+) -> Result<Vec<Loss>> {
     let (returns, visits) = (system.returns(states)?, system.visits(&walk.start)?);
     let loss = |(&state, returns): (&u32, f64)| {
         prospects.map(|prospects| visits[state as usize] / returns * prospects[state as usize])
@@ -91,7 +124,11 @@ fn first_order_losses(
 }
 
 /// The same where a state is many nodes, and it matters which of them is reached first.
-fn losses(walk: &Walk<'_>, states: &[u32], prospects: [&[f64]; 2]) -> Result<Vec<[f64; 2]>> {
+fn higher_order_losses(
+    walk: &Walk<'_>,
+    states: &[u32],
+    prospects: [&[f64]; 2],
+) -> Result<Vec<Loss>> {
     parallel::map(states.iter().enumerate(), |(done, &state)| {
         job::progress("attribution", done as u64, Some(states.len() as u64));
         let mut arrivals = walk.stopped_at(&[state]).system()?.visits(&walk.start)?;
