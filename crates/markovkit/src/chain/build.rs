@@ -5,8 +5,8 @@ use markovkit_core::probability::normalise;
 use markovkit_io::names::quoted;
 use serde::Deserialize;
 
-use super::fit::codes;
-use super::{Chain, check_names, check_states};
+use super::Chain;
+use super::names::{check_states, codes, distinct, goals};
 use crate::labels::Interner;
 use crate::options::one_or_many;
 use crate::{Error, Result};
@@ -107,25 +107,10 @@ fn not_square() -> Error {
     Error::model("transitions must be a square matrix, with a row and a column for each state")
 }
 
-pub(super) fn distinct(names: &[String]) -> Result<Interner> {
-    check_states(names.len())?;
-    let mut states = Interner::with_capacity(names.len());
-    let is_wrong = |&(place, name): &(usize, &String)| {
-        name.is_empty() || states.intern(name) as usize != place
-    };
-    match names.iter().enumerate().find(is_wrong) {
-        Some((_, name)) => Err(Error::model(format!(
-            "states must have names that differ and are not empty, unlike {}",
-            quoted(name)
-        ))),
-        None => check_names(&states).map(|()| states),
-    }
-}
-
 /// The rules of a model file or a hand-built chain.
 pub(super) fn rules(goal: &[String], absorbing: &[String], states: &Interner) -> Result<Rules> {
     Ok(Rules {
-        goals: super::fit::goals(goal, states, "goal").map_err(Error::model)?,
+        goals: goals(goal, states, "goal").map_err(Error::model)?,
         absorbing: codes(absorbing, states, "absorbing").map_err(Error::model)?,
         ..Rules::default()
     })

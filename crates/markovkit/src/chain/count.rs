@@ -2,88 +2,13 @@
 
 use markovkit_core::chain::{self as core, Rules, Tally};
 use markovkit_core::{job, parallel};
-use serde::{Deserialize, Serialize};
 
-use super::read::{Input, Period, Settled, Sink, Vocabulary, by_position, paired, settle};
-use super::{Chain, ChainOptions, Layout};
+use super::read::{Input, Sink, Vocabulary};
+use super::round::{Round, Sought};
+use super::{Chain, ChainOptions};
+use crate::Result;
 use crate::data::Intake;
 use crate::labels::{Interner, natural};
-use crate::{Data, Result};
-
-/// How to read the data, and what earlier readings of all of it have found.
-///
-/// Bare labels take a reading to find the codes, and folding one to find the common states.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Round {
-    pub(super) settled: Settled,
-    /// The codes in the data, in their order.
-    pub(super) codes: Option<Vec<String>>,
-    /// The states that are not folded.
-    pub(super) kept: Option<Vec<String>>,
-}
-
-/// What a reading is to find.
-#[derive(PartialEq)]
-pub(super) enum Sought {
-    Codes,
-    Visits,
-    Moves,
-}
-
-impl Round {
-    /// Opens `data`, and settles how it is read.
-    pub(super) fn open<'a>(data: &Data<'a>, options: &ChainOptions) -> Result<(Input<'a>, Self)> {
-        let (input, mut settled) = settle(data, options.recipe(), None, options.layout)?;
-        let has_columns = matches!(input, Input::Table(_))
-            && !matches!(settled.recipe.layout, Layout::Lines | Layout::AccessLog);
-        let style = settled.reading.time_style.as_ref();
-        options.check(&settled.recipe, style.is_some(), has_columns)?;
-        if let Some(style) = style {
-            let (since, until) = (options.since.as_deref(), options.until.as_deref());
-            settled.period = Period::new(since, until, options.outside, style)?;
-        }
-        let (codes, kept) = (None, None);
-        Ok((
-            input,
-            Self {
-                settled,
-                codes,
-                kept,
-            },
-        ))
-    }
-
-    pub(super) fn seeks(&self, options: &ChainOptions) -> Sought {
-        let folds = options.min_visits.is_some() || options.max_states.is_some();
-        if paired(&options.labels).is_none() && self.codes.is_none() {
-            Sought::Codes
-        } else if folds && self.kept.is_none() {
-            Sought::Visits
-        } else {
-            Sought::Moves
-        }
-    }
-
-    /// How this round reads the data: with the names and the goal, once codes have their names.
-    pub(super) fn reading(&self, options: &ChainOptions) -> Result<Settled> {
-        let mut settled = self.settled.clone();
-        let Settled { recipe, listed, .. } = &mut settled;
-        recipe.goal.clone_from(&options.goal);
-        if self.seeks(options) == Sought::Codes {
-            (recipe.labels, recipe.group, recipe.goal) = Default::default();
-            listed.retain(|_| recipe.layout.is_matrix());
-        } else if let Some(codes) = &self.codes {
-            (recipe.labels, *listed) = (by_position(&options.labels, codes)?, codes.clone());
-        } else if !options.labels.is_empty() {
-            let pairs = options
-                .labels
-                .iter()
-                .filter_map(|pair| pair.split_once('='));
-            *listed = pairs.map(|(code, _)| code.into()).collect();
-        }
-        Ok(settled)
-    }
-}
 
 /// The counts of some data, before they are a model.
 #[derive(Debug, Clone, Default)]
@@ -153,7 +78,7 @@ impl Sum {
 
     pub fn add(&mut self, chain: &Chain) -> Result<()> {
         let codes = Vec::from_iter(chain.states().map(|name| self.names.intern(name)));
-        super::check_names(&self.names)?;
+        super::names::check_names(&self.names)?;
         Ok(self.tally.absorb(chain.counts(), &codes)?)
     }
 

@@ -12,8 +12,9 @@ use markovkit_core::job;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::build::{BuildOptions, assumed_start, distinct, rules};
+use super::build::{BuildOptions, assumed_start, rules};
 use super::matrix::{Amount, Cells, Matrix, check_range, checked, listed};
+use super::names::distinct;
 use super::recipe::Recipe;
 use super::{Chain, Ends};
 use crate::data::Intake;

@@ -1,13 +1,13 @@
 //! From counts to a chain.
 
 use markovkit_core::chain::{self as core, Counts, Rules};
-use markovkit_io::names::{quoted, suggest};
 
 use super::build::{assumed_start, rates};
-use super::count::{Round, Shard, Sought, count};
+use super::count::{Shard, count};
+use super::names::{codes, goals};
+use super::round::{Round, Sought};
 use super::{Chain, ChainOptions, Ends, Layout, roll_up};
 use crate::data::Intake;
-use crate::labels::Interner;
 use crate::{Data, Error, Result};
 
 /// What the counts of all the data lead to.
@@ -35,7 +35,7 @@ impl Shard {
         let mut next = round.clone();
         match round.seeks(options) {
             Sought::Codes => next.codes = Some(chain.states().map(String::from).collect()),
-            Sought::Visits => fold_rare(&chain, options, &mut next),
+            Sought::Visits => next.fold_rare(&chain, options),
             Sought::Moves => return Ok(Merged::Chain(chain.with_options(options)?.into())),
         }
         Ok(Merged::Again(next.into()))
@@ -107,77 +107,9 @@ impl Chain {
     }
 }
 
-/// The codes of `names`, ascending.
-pub(super) fn codes(names: &[String], states: &Interner, option: &str) -> Result<Vec<u32>> {
-    let mut codes: Vec<u32> = names
-        .iter()
-        .map(|name| code(name, states, option))
-        .collect::<Result<_>>()?;
-    codes.sort_unstable();
-    codes.dedup();
-    Ok(codes)
-}
-
-pub(super) fn code(name: &str, states: &Interner, option: &str) -> Result<u32> {
-    states.find(name).ok_or_else(|| {
-        let choices = suggest(name, &Vec::from_iter(states.labels()));
-        Error::data(format!(
-            "{option} names {}, which is none of the states; {choices}",
-            quoted(name)
-        ))
-    })
-}
-
-/// The goals that were reached. Some may not have been, in a short period, but one must.
-pub(super) fn goals(names: &[String], states: &Interner, option: &str) -> Result<Vec<u32>> {
-    let reached = Vec::from_iter(
-        names
-            .iter()
-            .filter(|goal| states.find(goal).is_some())
-            .cloned(),
-    );
-    codes(
-        if reached.is_empty() { names } else { &reached },
-        states,
-        option,
-    )
-}
-
 pub(super) fn nothing_left(intake: &Intake) -> Error {
     let losses = intake
         .losses()
         .map_or(String::new(), |losses| format!(". {losses}"));
     Error::data(format!("the data has no row that can be used{losses}"))
-}
-
-/// Finds the states that stay, and names one more for all the rest.
-fn fold_rare(chain: &Chain, options: &ChainOptions, round: &mut Round) {
-    let (counts, states) = (chain.counts(), &chain.states);
-    let mut kept: Interner = options
-        .goal
-        .iter()
-        .chain(&options.absorbing)
-        .chain(&options.start)
-        .collect();
-    let mut common = Vec::from_iter(0..states.len());
-    let visits = counts.by_state(|state| counts.visits(state));
-    common.sort_by(|&one, &other| visits[other].total_cmp(&visits[one]));
-    common.retain(|&state| visits[state] >= options.min_visits.unwrap_or(0) as f64);
-    let most = options.max_states.unwrap_or(usize::MAX);
-    if common.len() == states.len() && states.len() <= most {
-        round.kept = Some(Vec::new());
-        return;
-    }
-    for state in common {
-        if kept.len() + 1 < most {
-            kept.intern(states.label(state as u32));
-        }
-    }
-    let mut other = String::from("(other)");
-    while states.find(&other).is_some() {
-        other = format!("({other})");
-    }
-    kept.intern(&other);
-    round.kept = Some(kept.labels().map(String::from).collect());
-    round.settled.recipe.other = Some(other);
 }

@@ -16,10 +16,12 @@ mod count;
 mod file;
 mod fit;
 mod matrix;
+mod names;
 mod options;
 mod read;
 mod recipe;
 mod roll_up;
+mod round;
 mod shards;
 mod summary;
 mod tables;
@@ -33,12 +35,14 @@ use markovkit_core::chain::{self as core, Candidate, Counts};
 use markovkit_io::names::list;
 
 pub use self::build::{BuildOptions, Transitions};
-pub use self::count::{Round, Shard};
+pub use self::count::Shard;
 pub use self::fit::Merged;
+pub use self::names::check_states;
 pub use self::options::{ChainOptions, Ends, Order};
 pub use self::read::Keep;
 pub use self::recipe::Layout;
 use self::recipe::Recipe;
+pub use self::round::Round;
 use crate::data::Intake;
 use crate::labels::Interner;
 use crate::model::{Saved, not_for};
@@ -49,29 +53,6 @@ use crate::{
 
 /// Smoothing fills the matrix, so it is limited to this many cells.
 const MOST_SMOOTHED_CELLS: usize = 25_000_000;
-
-/// The most states of a chain, and the most bytes of their names: what one column of Arrow holds.
-const MOST_STATES: usize = 50_000_000;
-const MOST_NAME_BYTES: usize = i32::MAX as usize;
-
-/// Refuses more states than a chain may have, before any memory is taken for them.
-pub fn check_states(states: usize) -> Result<()> {
-    match states <= MOST_STATES {
-        true => Ok(()),
-        false => Err(Error::model(
-            "a chain may have at most 50 million states; group them into fewer",
-        )),
-    }
-}
-
-fn check_names(names: &Interner) -> Result<()> {
-    match names.bytes() <= MOST_NAME_BYTES {
-        true => check_states(names.len()),
-        false => Err(Error::model(
-            "the names of a chain's states may take at most 2 GiB; group them into fewer",
-        )),
-    }
-}
 
 /// A Markov chain over states that are seen.
 #[derive(Debug, Clone)]

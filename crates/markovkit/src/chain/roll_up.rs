@@ -4,7 +4,7 @@ use markovkit_io::{Hints, Input, Source};
 
 use super::count::Sum;
 use super::file::BULK_COLUMNS;
-use super::fit::{codes, goals};
+use super::names::{codes, goals};
 use super::recipe::Recipe;
 use super::{Chain, ChainOptions, Ends};
 use crate::data::{Intake, Origin};

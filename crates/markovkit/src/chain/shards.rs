@@ -5,10 +5,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::count::{Round, Shard, Sum, count};
+use super::count::{Shard, Sum, count};
 use super::file::ChainFile;
 use super::read::Input;
-use super::{Chain, ChainOptions, Layout};
+use super::{Chain, ChainOptions, Layout, Round};
 use crate::data::{Intake, Origin};
 use crate::model::Saved;
 use crate::{Data, Error, Result};

@@ -3,10 +3,10 @@
 use arrow_array::{ArrayRef, UInt64Array};
 use markovkit_io::{Batch, Times};
 
-use super::access_log::Request;
 use super::lines::Sample;
-use super::select::to_plain;
+use super::request::Request;
 use super::sink::Origin;
+use super::time::to_plain;
 use super::{Layout, Pass};
 use crate::data::scan;
 use crate::{Array, Result, Table, TimeFormat};

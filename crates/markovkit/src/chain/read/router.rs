@@ -4,7 +4,7 @@ use markovkit_io::NO_LABEL;
 
 use super::event::{Event, Events, Key};
 use super::follow::Follower;
-use super::select::Gap;
+use super::time::Gap;
 
 /// The bytes that open sessions may take before visitors are handled a partition at a time.
 pub(super) const MOST_OPEN: usize = 400 << 20;

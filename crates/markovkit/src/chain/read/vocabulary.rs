@@ -9,7 +9,7 @@ use markovkit_io::{Batch, Labels, NO_LABEL};
 
 use super::event::Key;
 use super::naming::Naming;
-use crate::chain::check_names;
+use crate::chain::names::check_names;
 use crate::labels::Interner;
 use crate::{Error, Result};
 

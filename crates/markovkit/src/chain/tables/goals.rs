@@ -5,7 +5,7 @@ use markovkit_core::chain::{Sensitivity, Touches, WhatIf};
 use super::states::visits;
 use super::{counted, largest};
 use crate::chain::Chain;
-use crate::chain::fit::code;
+use crate::chain::names::code;
 use crate::table::grouped;
 use crate::{Error, Result, Table, TableOptions};
 

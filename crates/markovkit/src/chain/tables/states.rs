@@ -5,7 +5,7 @@ use markovkit_core::parallel;
 
 use super::{counted, intervals};
 use crate::chain::Chain;
-use crate::chain::fit::codes;
+use crate::chain::names::codes;
 use crate::{Error, Result, Table};
 
 fn each_state(chain: &Chain) -> Table {

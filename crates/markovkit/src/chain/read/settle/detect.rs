@@ -8,8 +8,8 @@ use markovkit_io::names::bare;
 use super::Layout;
 use super::head::{Head, STATE_NAMES};
 use crate::Result;
-use crate::chain::read::access_log::Request;
 use crate::chain::read::lines::{Sample, Separator};
+use crate::chain::read::request::Request;
 
 /// Whether a text holds a sequence on each line, given how it reads as a table.
 fn is_lines(sample: &Sample, source: &Source, head: Option<&Head>) -> bool {
