@@ -174,6 +174,14 @@ def test_auto_finds_the_order_and_predict_backs_off():
     assert list(chain.predict([list("ax"), list("cx")])["state"]) == ["b", "d"]
 
 
+def test_top_keeps_the_leading_rows():
+    chain = mk.Chain.fit([list("zyyy"), list("zx"), list("zyx"), list("x")])
+    tops = [list(chain.table(name, top=2)["state"]) for name in ("states", "entries", "exits")]
+    assert tops == [["y", "x"], ["z", "x"], ["x", "y"]]
+    best = chain.predict([list("z"), list("zy")], top=1)
+    assert best.to_pandas().to_numpy().tolist() == [[0, 1, "y", 2 / 3], [1, 1, "y", 2 / 3]]
+
+
 def test_flow_and_moves_retell_sequences_that_the_order_covers():
     sequences = [list("ab"), list("ab"), list("ac"), list("d")]
     chain = mk.Chain.fit(sequences, order=2)

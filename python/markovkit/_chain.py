@@ -194,14 +194,15 @@ class Chain(Model):
         *,
         steps: int | None = None,
         after: States | None = None,
+        top: int | None = None,
         **reading: Unpack[Reading],
     ) -> Table:
         """The chance of each state at each of the next `steps` steps, likeliest first.
 
         It follows each sequence of `data`, or the states in `after` (oldest first), or else a
-        sequence that has just entered.
+        sequence that has just entered. `top` keeps only that many states at each step.
         """
-        return self._predict(data, reading, steps=steps, after=_names(after))
+        return self._predict(data, reading, steps=steps, after=_names(after), top=top)
 
     def compare(self, other: "Chain", *, report: str | os.PathLike[str] | None = None) -> Table:
         """Each move in both chains: first those that differ, the largest difference leading.

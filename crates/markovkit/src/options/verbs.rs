@@ -70,6 +70,10 @@ pub struct PredictOptions {
     #[serde(deserialize_with = "one_or_many")]
     pub after: Vec<String>,
 
+    /// Give only this many of the likeliest states at each step (chain).
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub top: Option<usize>,
+
     /// Times to predict at in place of steps, written as the time column's are (kalman, trajectory).
     #[cfg_attr(
         feature = "clap",
@@ -98,6 +102,7 @@ impl Default for PredictOptions {
             steps: 1,
             level: vec![95.0],
             after: Vec::new(),
+            top: None,
             at: None,
             every: None,
             covariances: false,
@@ -116,6 +121,7 @@ impl PredictOptions {
 
     pub(crate) fn check(&self) -> Result<()> {
         at_least_one(self.steps, "--steps")?;
+        at_least_one(self.top.unwrap_or(1), "--top")?;
         match self
             .level
             .iter()

@@ -208,7 +208,11 @@ impl Table {
                 Column::Numbers { values, stride, .. } => *values = take_block(values, *stride),
                 Column::Coded { codes, .. } => *codes = take_codes(codes),
                 Column::Arrow(array) => {
-                    *array = arrow_select::take::take(array, &*indices, None)
+                    let take = |array: &ArrayRef| arrow_select::take::take(array, &*indices, None);
+                    // Repeated rows can take text past the 2 GiB that 32-bit offsets reach.
+                    let large = || arrow_cast::cast(array, &arrow_schema::DataType::LargeUtf8);
+                    *array = take(array)
+                        .or_else(|_| take(&large()?))
                         .expect("the rows are in the table");
                 }
             }

@@ -30,8 +30,16 @@ const TABLES: &[(&str, Needs, &[&str], Make)] = &[
     ("flow", Needs::Nothing, &["top"], |chain, options| {
         moves::flow(chain, options.top)
     }),
-    ("states", Needs::Nothing, &[], |chain, _| {
-        states::states(chain)
+    ("states", Needs::Nothing, &["top"], |chain, options| {
+        leading(
+            states::states(chain)?,
+            if chain.core.rules.rates_only {
+                "stationary"
+            } else {
+                "visits"
+            },
+            options.top,
+        )
     }),
     ("counts", Needs::Counts, &[], |chain, _| {
         moves::square(chain, false)
@@ -42,11 +50,11 @@ const TABLES: &[(&str, Needs, &[&str], Make)] = &[
     ("next", Needs::Nothing, &[], |chain, _| {
         Ok(moves::next(chain))
     }),
-    ("entries", Needs::Sequences, &[], |chain, _| {
-        Ok(states::entries(chain))
+    ("entries", Needs::Sequences, &["top"], |chain, options| {
+        leading(states::entries(chain), "count", options.top)
     }),
-    ("exits", Needs::Sequences, &[], |chain, _| {
-        states::exits(chain)
+    ("exits", Needs::Sequences, &["top"], |chain, options| {
+        leading(states::exits(chain)?, "count", options.top)
     }),
     ("routes", Needs::Nothing, &["top"], |chain, options| {
         goals::routes(chain, options.top, false)
@@ -131,6 +139,13 @@ fn intervals(rates: impl Iterator<Item = (f64, f64)>) -> Table {
     Table::new()
         .numbers("low_95", lows)
         .numbers("high_95", highs)
+}
+
+/// The `top` rows of `table` by the column `by`, or else all in their own order.
+fn leading(table: Table, by: &str, top: Option<usize>) -> Result<Table> {
+    let Some(top) = top else { return Ok(table) };
+    let rows = largest(&table.to_numbers(by)?, top);
+    Ok(table.take(&rows))
 }
 
 /// The places of the `top` largest of `figures`, largest first.

@@ -18,9 +18,15 @@ struct Forecast {
 }
 
 impl Forecast {
-    fn add(&mut self, predictor: &mut Predictor<'_>, past: Past<'_>, steps: usize) -> Result<()> {
+    fn add(
+        &mut self,
+        predictor: &mut Predictor<'_>,
+        past: Past<'_>,
+        options: &PredictOptions,
+    ) -> Result<()> {
         let (mut step, mut fits) = (0, Ok(0));
-        let outcome = predictor.predict(past, steps, |chances| {
+        let outcome = predictor.predict(past, options.steps, |chances| {
+            let chances = &chances[..chances.len().min(options.top.unwrap_or(usize::MAX))];
             step += 1;
             self.steps.extend(chances.iter().map(|_| step));
             self.states.extend(chances.iter().map(|chance| chance.0));
@@ -43,7 +49,7 @@ impl Forecast {
     }
 }
 
-/// Says why a prediction after `last` is that of a new sequence, if it is.
+/// Whether a prediction after `last` is that of a new sequence.
 fn restarts(chain: &Chain, left: &[f64], last: u32) -> bool {
     left.get(last as usize)
         .is_none_or(|&moves| moves == 0.0 && !chain.core.rules.absorbing.contains(&last))
@@ -55,7 +61,7 @@ pub(crate) fn predict(
     options: &PredictOptions,
 ) -> Result<Table> {
     options.check()?;
-    options::only(options, &["steps", "after"], Kind::Chain, "predict")?;
+    options::only(options, &["steps", "after", "top"], Kind::Chain, "predict")?;
     limits::cells(&[options.steps, 4], "ask for fewer steps")?;
     let (mut predictor, mut forecast) = (Predictor::new(&chain.core)?, Forecast::default());
     let left = chain
@@ -69,7 +75,7 @@ pub(crate) fn predict(
         } else {
             Past::Recent(&recent)
         };
-        forecast.add(&mut predictor, past, options.steps)?;
+        forecast.add(&mut predictor, past, options)?;
         let dead_end = recent.last().filter(|&&last| restarts(chain, &left, last));
         let warning = dead_end.map(|&last| {
             format!(
@@ -94,7 +100,7 @@ pub(crate) fn predict(
         let recent = &states[states.len().saturating_sub(chain.order())..];
         if !known.contains_key(recent) {
             let first = forecast.steps.len();
-            forecast.add(&mut predictor, Past::Whole(recent), options.steps)?;
+            forecast.add(&mut predictor, Past::Whole(recent), options)?;
             known.insert(recent, first..forecast.steps.len());
         }
         spans.push(known[recent].clone());
@@ -102,7 +108,7 @@ pub(crate) fn predict(
     }
     limits::cells(
         &[spans.iter().map(ExactSizeIterator::len).sum(), 6],
-        "ask for fewer steps or sequences",
+        "ask for the likeliest states with --top, or for fewer steps",
     )?;
     let owners = spans
         .iter()
