@@ -1,6 +1,7 @@
 """Every layout and clean-up option, against counts made in plain Python."""
 
 import collections
+import csv
 import datetime
 import itertools
 import json
@@ -163,6 +164,11 @@ def padded(sequences):
 TEXTS = {
     "lines.txt": lambda rows: [" ".join(row) for row in rows],
     "ragged.csv": lambda rows: [",".join(row) for row in rows],
+    "quoted.csv": lambda rows: ["sep=,", *(",".join(f'"{page}"' for page in row) for row in rows)],
+    "remarks.csv": lambda rows: [
+        "p1,p2,p3,p4,p5,p6,p7,remarks",
+        *(f"{','.join(row)},fine" for row in padded(rows)),
+    ],
     "arrows.txt": lambda rows: [" > ".join(row) for row in rows],
     "paths.csv": lambda rows: ["path", *(" > ".join(row) for row in rows)],
     "counted.csv": lambda rows: [
@@ -192,6 +198,38 @@ def test_each_layout_is_recognised_and_read_again_to_score(tmp_path, name, seed)
     assert set(chain.score(tmp_path / name)["per_step"]) == set(chain.score(sequences)["per_step"])
 
 
+def test_a_wide_table_as_pandas_sorts_and_writes_it(tmp_path):
+    rng = random.Random(0)
+    rows = [rng.choices(range(4), k=rng.randint(1, 12)) for _ in range(40)]
+    table = pd.DataFrame(rows).add_prefix("page").assign(n=2, age=np.arange(40) // 2 + 20)
+    table.sort_index(axis=1).to_csv(tmp_path / "wide.csv", index=False)
+    chain = mk.Chain.fit(tmp_path / "wide.csv")
+    assert_counts(chain, [list(map(str, row)) for row in rows] * 2)
+    assert 'The column "age" is no step' in " ".join(str(chain).split())
+    assert not chain.score(tmp_path / "wide.csv")["unseen"].any()
+
+
+def test_a_stray_or_quoted_mark_does_not_split_a_line(tmp_path):
+    rows = [["a", "b, c", "a"], ["a", "<i>"], ["b, c", "a", "a", "a"], ["a", "a"]]
+    with open(tmp_path / "lines.csv", "w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    assert_counts(mk.Chain.fit(tmp_path / "lines.csv", layout="lines"), rows)
+
+
+def test_a_flag_of_conversion_counts_the_paths_that_did_not_convert():
+    chain = mk.Chain.fit({"path": ["a > b", "a > b", "b > a", "a"], "converted": [1, 0, 0, 0]})
+    assert_counts(chain, ["ab", "ab", "ba", "a"])
+    assert "rate of 25.0%" in " ".join(str(chain).split())
+
+
+def test_queries_are_pointed_out_and_dropped_on_request():
+    rows = [["/?utm=1", "/shop", "/shop?page=2"], ["/", "?"]]
+    assert "--drop-queries can join" in " ".join(str(mk.Chain.fit(rows)).split())
+    chain = mk.Chain.fit(rows, drop_queries=True)
+    assert_counts(chain, [["/", "/shop", "/shop"], ["/", "?"]])
+    assert not chain.score([["/?utm=2", "/shop"]])["unseen"].any()
+
+
 def test_arrays_of_every_shape_and_type():
     codes = np.random.default_rng(0).integers(0, 5, (500, 600))
     rows = codes.astype(str).tolist()
@@ -212,6 +250,7 @@ def test_counts_as_a_square_or_a_list_and_rates_as_percentages(tmp_path):
         "square": "from,up,down,out\nup,6,2,0\ndown,1,1,2\nout,0,0,0",
         "list": "from,to,count\nup,up,5\nup,down,2\ndown,up,1\ndown,down,1\ndown,out,2\nup,up,1",
         "totals": "note,from,up,down,out,Total\nok,up,6,2,0,8\nok,down,1,1,2,4",
+        "capitals": "from,UP,DOWN,out\nup,6,2,0\ndown,1,1,2\nout,0,0,0",
         "percent": ",up,down,out\nup,75,25,0\ndown,25.0,25,49.9\nout,,,",
     }
     for name, text in texts.items():
@@ -248,6 +287,12 @@ def test_an_access_log_gives_page_views_by_address_and_agent(tmp_path):
     with pytest.warns(mk.ModelWarning, match="1 row with an asset"):
         assert list(chain.score(path)["steps"]) == [3, 1, 1]
     assert {"/?utm=1", "/gone"} <= set(mk.Chain.fit(path, keep=["queries", "failed"]).states)
+    foxes = mk.Chain.fit(path, segment=["agent=*fox", "path!=/c*", "referrer=-"])
+    assert_counts(foxes, [["/", "/shop"], ["/"]])
+    with pytest.warns(mk.ModelWarning, match="outside the segment"):
+        assert list(foxes.score(path)["steps"]) == [2, 1]
+    with pytest.raises(mk.UsageError, match='did you mean "agent"'):
+        mk.Chain.fit(path, segment="agents=a")
 
 
 def test_labels_name_codes_in_order_and_later_verbs_use_them():
@@ -276,6 +321,7 @@ def test_a_segment_and_a_period_keep_their_rows_only():
     for options, kept in [
         ({"segment": {"device": ["phone", "tv"]}}, events["device"] != "desk"),
         ({"segment": "device!=tv", "until": "2024-03-01"}, (events["device"] != "tv") & first_day),
+        ({"segment": "device=*e*"}, events["device"] != "tv"),
         ({"since": datetime.date(2024, 3, 2)}, ~first_day),
         ({"since": "2024-03-02 01:00+01:00", "outside": True}, first_day),
     ]:
@@ -293,7 +339,7 @@ def test_a_segment_and_a_period_keep_their_rows_only():
         ("user,time,page\n1,1,a", {"session_gap": "soon"}, "no length of time"),
         ("path,count\na > b,2\nb > a,-1", {}, 'line 3, column "count"'),
         ("1,0,1,2,0,1\n2,0,2,2,1,0", {}, "--id x0 or --id none"),
-        ("from,A,B\na,1,2\nb,3,4", {}, "spelt alike"),
+        ("user,page1,page2,page3\n", {}, "no rows"),
         ("from,a,b,c\na,1,2,0\nb,3,four,0\nc,1,0,1", {}, '"four" is not a number'),
         ("from,to,count\na,b,1", {"order": 2}, "whole sequences"),
         ("user,time,page\n1,1,a", {"order": 99}, "from 1 to 16"),

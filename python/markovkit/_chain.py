@@ -87,6 +87,7 @@ class Chain(Model):
         ends: Literal["exit", "cut"] | None = None,
         absorbing: States | None = None,
         smoothing: float | None = None,
+        drop_queries: bool | None = None,
         labels: Sequence[str] | Mapping[Any, str] | None = None,
         group: str | Sequence[str] | Mapping[str, str] | None = None,
         min_visits: int | None = None,
@@ -115,11 +116,13 @@ class Chain(Model):
         ends: "cut" if sequences merely stop being observed, so that nothing exits.
         absorbing: the states that are never left.
         smoothing: a count to add to every move, seen or not.
+        drop_queries: cut each page off at its "?".
         labels: names for the codes in the data, in the codes' order or by code.
         group: patterns such as "/blog/*" whose pages count as one, or a name for each pattern.
         min_visits, max_states: fold the rarest states into one.
         collapse_repeats: drop a state that follows itself.
-        segment: the rows to keep, as "COLUMN=VALUE", "COLUMN!=VALUE" or {column: values}.
+        segment: the rows to keep, as "COLUMN=VALUE", "COLUMN!=VALUE" or {column: values};
+            "*" in a value is any text.
         since, until: the period to keep, both ends included; with `outside`, all other times.
         keep: what to keep of an access log besides page views: "assets", "bots", "failed",
             "redirects", "methods" or "queries".
@@ -136,6 +139,7 @@ class Chain(Model):
             "ends": ends,
             "absorbing": _names(absorbing),
             "smoothing": smoothing,
+            "drop_queries": drop_queries,
             "labels": _pairs(labels),
             "group": _pairs(group),
             "min_visits": min_visits,

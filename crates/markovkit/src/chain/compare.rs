@@ -46,6 +46,7 @@ impl Chain {
             plural(differences.len() as u64, "transition"),
         );
         let regrouped = (self.recipe.group != other.recipe.group
+            || self.recipe.drop_queries != other.recipe.drop_queries
             || self.recipe.other.is_some() != other.recipe.other.is_some())
         .then(|| {
             "The chains group their pages differently, which alone makes transitions differ."

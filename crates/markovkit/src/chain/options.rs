@@ -116,6 +116,10 @@ pub struct ChainOptions {
     #[cfg_attr(feature = "clap", arg(long, value_name = "COUNT"))]
     pub smoothing: Option<f64>,
 
+    /// Cut each page off at its question mark, as is done for access logs.
+    #[cfg_attr(feature = "clap", arg(long, help_heading = CLEANING))]
+    pub drop_queries: bool,
+
     /// Names for the codes in the data: in the codes' order, or each as CODE=NAME.
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = CLEANING))]
     #[serde(deserialize_with = "one_or_many")]
@@ -138,7 +142,7 @@ pub struct ChainOptions {
     #[cfg_attr(feature = "clap", arg(long, help_heading = CLEANING))]
     pub collapse_repeats: bool,
 
-    /// Keep only the rows with COLUMN=VALUE or COLUMN!=VALUE. Values of one column are alternatives.
+    /// Keep only the rows with COLUMN=VALUE or COLUMN!=VALUE, in which * is any text.
     #[cfg_attr(feature = "clap", arg(long, value_name = "CONDITIONS", value_delimiter = ',', help_heading = CLEANING))]
     #[serde(deserialize_with = "one_or_many")]
     pub segment: Vec<String>,
@@ -210,6 +214,8 @@ impl ChainOptions {
             nulls: self.nulls.clone(),
             value: self.value.clone(),
             session_gap: self.session_gap.clone(),
+            drop_queries: self.drop_queries,
+            whole_codes: false,
             labels: paired(&self.labels).unwrap_or_default(),
             group: self.group.clone(),
             other: None,
@@ -229,8 +235,10 @@ impl ChainOptions {
         use Layout::{AccessLog, Events, Paths, Probabilities, Wide};
         let layout = recipe.layout;
         let has_period = self.since.is_some() || self.until.is_some();
-        let regroups =
-            !self.group.is_empty() || self.min_visits.is_some() || self.max_states.is_some();
+        let regroups = self.drop_queries
+            || !self.group.is_empty()
+            || self.min_visits.is_some()
+            || self.max_states.is_some();
         let is_counted = has_columns && (matches!(layout, Paths | Wide) || layout.is_matrix());
         let can_convert = has_columns && matches!(layout, Paths | Wide) && self.goal.is_empty();
         let has_worth = recipe.conversions.is_some()
@@ -256,7 +264,8 @@ impl ChainOptions {
                 "--keep needs an access log",
             ),
             (
-                (!self.segment.is_empty() || self.state.is_some()) && !has_columns,
+                ((!self.segment.is_empty() && layout != AccessLog) || self.state.is_some())
+                    && !has_columns,
                 "--segment and --state need a table with columns",
             ),
             (

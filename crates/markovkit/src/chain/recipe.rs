@@ -72,6 +72,12 @@ pub(super) struct Recipe {
     /// The longest pause within a session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session_gap: Option<Duration>,
+    /// Whether a page is cut off at its `?`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub drop_queries: bool,
+    /// Whether `1.0` is the code `1`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub whole_codes: bool,
     /// The name of each code.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
@@ -118,15 +124,17 @@ impl Recipe {
         ]
     }
 
-    /// Leaves only what applies to data of another shape.
-    pub fn forget_columns(&mut self) {
+    /// Leaves only what applies to data of another shape, which has the `layout`.
+    pub fn forget_columns(&mut self, layout: Option<Layout>) {
+        if (layout, self.layout) != (Some(Layout::AccessLog), Layout::AccessLog) {
+            self.segment.clear();
+        }
         self.columns_mut()
             .into_iter()
             .for_each(|column| *column = None);
-        self.segment.clear();
     }
 
     pub fn naming(&self) -> Result<Naming> {
-        Naming::new(&self.labels, &self.group)
+        Naming::new(self)
     }
 }

@@ -51,7 +51,10 @@ impl RollUp {
         let goals = |recipe: &Recipe| std::collections::BTreeSet::from_iter(recipe.goal.clone());
         let agreements = [
             (self.sum.order() == chain.order(), "order"),
-            (one.group == other.group, "grouping of pages"),
+            (
+                (&one.group, one.drop_queries) == (&other.group, other.drop_queries),
+                "grouping of pages",
+            ),
             (
                 one.other == other.other && (one.other.is_none() || same_states),
                 "grouping of rare pages",

@@ -14,6 +14,8 @@ const ROWS: usize = 20;
 /// A summary leaves the long run to the tables for more moves, and attribution for more histories.
 const SOLVED_MOVES: usize = 100_000;
 const ATTRIBUTED_HISTORIES: usize = 300;
+/// The states among which it looks for two spellings of one page.
+const COMPARED_NAMES: usize = 20_000;
 
 /// Such as "1,200 moves", also for a count that weights have made fractional.
 fn amount(count: f64, noun: &str) -> String {
@@ -215,6 +217,7 @@ fn reading(chain: &Chain) -> String {
         (!chain.core.rules.goals.is_empty())
             .then(|| format!("A sequence ends at {}.", list(&recipe.goal))),
         (!recipe.segment.is_empty()).then(|| format!("Kept only {}.", recipe.segment.join(", "))),
+        recipe.drop_queries.then(|| "Dropped queries.".into()),
         (!recipe.group.is_empty()).then(|| format!("Grouped {}.", list(&recipe.group))),
         recipe
             .other
@@ -226,6 +229,24 @@ fn reading(chain: &Chain) -> String {
                 smoothing.count
             )
         }),
+        look_alikes(chain),
     ];
     Vec::from_iter(sentences.into_iter().flatten()).join(" ")
+}
+
+/// Points out states that may well be one page, which are kept apart as they were typed.
+fn look_alikes(chain: &Chain) -> Option<String> {
+    let mut plain = foldhash::HashMap::default();
+    chain.states().take(COMPARED_NAMES).find_map(|name| {
+        let (page, _) = name.split_once('?').unwrap_or((name, ""));
+        let earlier = plain.insert(page.trim_end_matches(['/', '.', ' ']).to_lowercase(), name)?;
+        let remedy = match earlier.contains('?') || name.contains('?') {
+            true => "--drop-queries",
+            false => "--group",
+        };
+        let pair = list(&[earlier, name]);
+        Some(format!(
+            "States such as {pair} are kept apart; {remedy} can join them."
+        ))
+    })
 }

@@ -8,12 +8,11 @@ use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Losses;
 use super::event::{Event, Events, Key};
 use super::request::{Clock, Request};
-use super::time::Period;
-use super::vocabulary::Vocabulary;
-use crate::Result;
+use super::{Losses, Pass};
+use crate::options::unknown;
+use crate::{Error, Result};
 
 /// What an access log holds besides page views.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -41,9 +40,10 @@ fn is_asset(path: &str) -> bool {
         "mp3", "mp4", "m4a", "mpg", "mpeg", "mov", "avi", "webm", "ogg", "wav", "m3u8",
     ];
     let extension = path.rsplit_once('.').map_or("", |parts| parts.1);
-    EXTENSIONS
-        .iter()
-        .any(|asset| extension.eq_ignore_ascii_case(asset))
+    path == "/robots.txt"
+        || EXTENSIONS
+            .iter()
+            .any(|asset| extension.eq_ignore_ascii_case(asset))
 }
 
 /// Cubot makes phones.
@@ -59,59 +59,72 @@ static BOTS: LazyLock<Regex> = LazyLock::new(|| {
     regex.expect("the pattern is valid")
 });
 
-/// The page views in a batch of lines, each with its row as its detail.
-pub(super) fn events(
-    batch: &Batch,
-    keep: &[Keep],
-    period: &Period,
-    vocabulary: &Vocabulary,
-) -> Result<(Events, Losses)> {
-    let lines = batch.labels(0)?;
-    let (mut losses, mut clock) = (Losses::default(), Clock::default());
-    let (mut events, mut pages, mut bots) = (Events::default(), Vec::new(), HashMap::new());
-    let drops = |what| !keep.contains(&what);
-    for row in 0..batch.len() {
-        let request = Request::parse(lines.get(row));
-        let Some(((time, offset), request)) =
-            request.and_then(|one| Some((clock.read(one.time)?, one)))
-        else {
-            losses.add("no request that could be read", 1);
-            continue;
+impl Pass<'_> {
+    /// The page views in a batch of lines, each with its row as its detail.
+    pub(super) fn page_views(&self, batch: &Batch) -> Result<(Events, Losses)> {
+        let field = |name: &String| {
+            let found = Request::FIELDS.iter().position(|field| field == name);
+            found.ok_or_else(|| Error::usage(unknown(name, &Request::FIELDS)).about("--segment"))
         };
-        let page = if drops(Keep::Queries) {
-            request.path()
-        } else {
-            request.target
-        };
-        let agent = request.agent;
-        let reason = match request.status {
-            _ if !period.keeps(time, offset) => "a time outside the period",
-            400.. if drops(Keep::Failed) => "a failed request",
-            _ if page.is_empty() => "no page",
-            _ if drops(Keep::Assets) && is_asset(request.path()) => "an asset",
-            _ if drops(Keep::Bots)
-                && *bots
-                    .entry(agent)
-                    .or_insert_with(|| BOTS.is_match(agent.as_bytes())) =>
-            {
-                "a bot's request"
-            }
-            300..=303 | 305..=399 if drops(Keep::Redirects) => "a redirect",
-            _ if drops(Keep::Methods) && request.method != "GET" => "a method other than GET",
-            _ => {
-                let visitor = Key::of(request.address).and(Key::of(agent));
-                events.push(Event {
-                    visitor,
-                    time,
-                    detail: row as u64,
-                    state: 0,
-                });
-                pages.push(page);
+        let fields: Vec<usize> = self
+            .segment
+            .columns
+            .iter()
+            .map(field)
+            .collect::<Result<_>>()?;
+        let lines = batch.labels(0)?;
+        let (mut losses, mut clock) = (Losses::default(), Clock::default());
+        let (mut events, mut pages, mut bots) = (Events::default(), Vec::new(), HashMap::new());
+        let drops = |what| !self.recipe.keep.contains(&what);
+        for row in 0..batch.len() {
+            let request = Request::parse(lines.get(row));
+            let Some(((time, offset), request)) =
+                request.and_then(|one| Some((clock.read(one.time)?, one)))
+            else {
+                losses.add("no request that could be read", 1);
                 continue;
-            }
-        };
-        losses.add(reason, 1);
+            };
+            let page = if drops(Keep::Queries) {
+                request.path()
+            } else {
+                request.target
+            };
+            let agent = request.agent;
+            let reason = match request.status {
+                _ if !self
+                    .segment
+                    .keeps(fields.iter().map(|&field| request.field(field))) =>
+                {
+                    "a value outside the segment"
+                }
+                _ if !self.period.keeps(time, offset) => "a time outside the period",
+                400.. if drops(Keep::Failed) => "a failed request",
+                _ if page.is_empty() => "no page",
+                _ if drops(Keep::Assets) && is_asset(request.path()) => "an asset",
+                _ if drops(Keep::Bots)
+                    && *bots
+                        .entry(agent)
+                        .or_insert_with(|| BOTS.is_match(agent.as_bytes())) =>
+                {
+                    "a bot's request"
+                }
+                300..=303 | 305..=399 if drops(Keep::Redirects) => "a redirect",
+                _ if drops(Keep::Methods) && request.method != "GET" => "a method other than GET",
+                _ => {
+                    let visitor = Key::of(request.address).and(Key::of(agent));
+                    events.push(Event {
+                        visitor,
+                        time,
+                        detail: row as u64,
+                        state: 0,
+                    });
+                    pages.push(page);
+                    continue;
+                }
+            };
+            losses.add(reason, 1);
+        }
+        events.states = self.vocabulary.encode(pages.into_iter());
+        Ok((events, losses))
     }
-    events.states = vocabulary.encode(pages.into_iter());
-    Ok((events, losses))
 }

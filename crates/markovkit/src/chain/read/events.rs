@@ -9,7 +9,7 @@ use super::router::{MOST_OPEN, Router};
 use super::sink::Sink;
 use super::spill::{RUN, Spill};
 use super::time::from_plain;
-use super::{Layout, Losses, Pass, Read, access_log, amounts};
+use super::{Layout, Losses, Pass, Read, amounts};
 use crate::data::Intake;
 use crate::{Error, Result};
 
@@ -110,9 +110,7 @@ impl Pass<'_> {
     ) -> Result<Intake> {
         let parse = |batch: &Batch| {
             let (mut events, losses) = match self.recipe.layout {
-                Layout::AccessLog => {
-                    access_log::events(batch, &self.recipe.keep, &self.period, self.vocabulary)?
-                }
+                Layout::AccessLog => self.page_views(batch)?,
                 _ => self.table_events(batch, keeps || !self.cuts.goals.is_empty())?,
             };
             if !keeps && !self.cuts.goals.is_empty() {

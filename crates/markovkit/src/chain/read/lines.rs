@@ -10,7 +10,10 @@ const SAMPLE_LINES: usize = 500;
 
 /// The rows of a batch that are a file's opening comments, and any text between them.
 pub(super) fn header_rows(batch: &Batch, lines: &Labels) -> usize {
-    let is_comment = |row: &usize| matches!(lines.get(*row).split(' ').next(), Some("%" | "#"));
+    let is_comment = |row: &usize| {
+        let line = lines.get(*row);
+        matches!(line.split(' ').next(), Some("%" | "#")) || (*row == 0 && line.starts_with("sep="))
+    };
     let top =
         (0..batch.len()).take_while(|&row| batch.place().number(row) <= LONGEST_HEADER as u64);
     let last = top.filter(is_comment).last().filter(|_| is_comment(&0));
@@ -25,12 +28,19 @@ pub(super) enum Separator {
 }
 
 impl Separator {
-    /// A mark that at least half as many of `lines` hold as hold a space, or else the space.
+    /// The first mark that at least half as many of `lines` hold as hold any other, or a space.
     fn of(lines: &[String]) -> Self {
-        let holding = |mark: char| lines.iter().filter(|line| line.contains(mark)).count();
-        let is_usual = |&mark: &char| holding(mark) * 2 >= holding(' ').max(1);
-        let mark = ['>', '\t', ',', ';', '|'].into_iter().find(is_usual);
-        mark.map_or(Self::Space, Self::Mark)
+        const MARKS: [char; 6] = ['>', '\t', ',', ';', '|', ' '];
+        let holding = MARKS.map(|mark| lines.iter().filter(|line| line.contains(mark)).count());
+        let most = holding.into_iter().fold(1, usize::max);
+        match holding
+            .iter()
+            .position(|&lines| lines * 2 >= most)
+            .map(|place| MARKS[place])
+        {
+            None | Some(' ') => Self::Space,
+            Some(mark) => Self::Mark(mark),
+        }
     }
 
     /// The first field of `line`, and the rest.
@@ -45,14 +55,34 @@ impl Separator {
     /// Appends the states of `line` to `labels`.
     #[inline]
     pub fn split<'a>(self, line: &'a str, labels: &mut Vec<&'a str>) {
-        let unquoted = |label: &'a str| label.strip_prefix('"')?.strip_suffix('"');
         match self {
-            Self::Space => labels.extend(line.split_ascii_whitespace()),
+            Self::Space if line.is_ascii() => labels.extend(line.split_ascii_whitespace()),
+            Self::Space => labels.extend(line.split_whitespace()),
+            Self::Mark(mark) if !line.contains('"') => {
+                labels.extend(line.split(mark).map(str::trim))
+            }
             Self::Mark(mark) => {
-                let trimmed = line.split(mark).map(str::trim);
-                labels.extend(trimmed.map(|label| unquoted(label).unwrap_or(label)));
+                let mut rest = Some(line);
+                while let Some(text) = rest {
+                    let (label, after) =
+                        quoted_field(text, mark).unwrap_or_else(|| match text.split_once(mark) {
+                            Some((label, after)) => (label.trim(), Some(after)),
+                            None => (text.trim(), None),
+                        });
+                    labels.push(label);
+                    rest = after;
+                }
             }
         }
+    }
+}
+
+/// The field in quotes that `text` starts with, which may hold the `mark`, and any text after it.
+fn quoted_field(text: &str, mark: char) -> Option<(&str, Option<&str>)> {
+    let (label, after) = text.trim_start().strip_prefix('"')?.split_once('"')?;
+    match after.trim_start_matches(' ') {
+        "" => Some((label, None)),
+        after => Some((label, Some(after.strip_prefix(mark)?))),
     }
 }
 

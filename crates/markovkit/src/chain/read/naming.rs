@@ -5,38 +5,64 @@ use std::collections::BTreeMap;
 use markovkit_io::names::{list, quoted};
 use regex::RegexSet;
 
+use super::Recipe;
 use crate::{Error, Result};
 
-/// Gives codes their names, and then puts pages that match a pattern into its group.
+/// Matches texts to `patterns` in which `*` stands for any text.
+pub(super) fn wildcards<'a>(
+    patterns: impl Iterator<Item = &'a str>,
+    option: &str,
+) -> Result<RegexSet> {
+    let expression = |pattern: &str| {
+        let literals = Vec::from_iter(pattern.split('*').map(regex::escape));
+        format!("(?s)^{}$", literals.join(".*"))
+    };
+    RegexSet::new(patterns.map(expression))
+        .map_err(|error| Error::usage(format!("{option} has too many patterns: {error}")))
+}
+
+/// The digits of a whole number that is written as `12.0`.
+pub(super) fn without_point(label: &str) -> Option<&str> {
+    label
+        .strip_suffix(".0")
+        .filter(|digits| digits.parse::<i64>().is_ok())
+}
+
+/// Trims labels, gives codes their names, and then puts pages that match a pattern into its group.
 pub(crate) struct Naming {
-    labels: BTreeMap<String, String>,
+    recipe: Recipe,
     patterns: RegexSet,
     groups: Vec<String>,
 }
 
 impl Naming {
-    /// Each of `groups` is `PATTERN` or `PATTERN=NAME`, in which `*` stands for any text.
-    pub fn new(labels: &BTreeMap<String, String>, groups: &[String]) -> Result<Self> {
-        let split = groups.iter().map(|group| match group.rsplit_once('=') {
-            // In `/item?id=*` the sign belongs to the pattern.
-            Some((pattern, name)) if !name.is_empty() && !name.contains('*') => (pattern, name),
-            _ => (group.as_str(), group.as_str()),
-        });
-        let expression = |(pattern, _): (&str, &str)| {
-            let literals: Vec<String> = pattern.split('*').map(regex::escape).collect();
-            format!("(?s)^{}$", literals.join(".*"))
-        };
-        let patterns = RegexSet::new(split.clone().map(expression))
-            .map_err(|error| Error::usage(format!("--group has too many patterns: {error}")))?;
+    /// Each of the recipe's groups is `PATTERN` or `PATTERN=NAME`.
+    pub(in crate::chain) fn new(recipe: &Recipe) -> Result<Self> {
+        let split = recipe
+            .group
+            .iter()
+            .map(|group| match group.rsplit_once('=') {
+                // In `/item?id=*` the sign belongs to the pattern.
+                Some((pattern, name)) if !name.is_empty() && !name.contains('*') => (pattern, name),
+                _ => (group.as_str(), group.as_str()),
+            });
         Ok(Self {
-            labels: labels.clone(),
-            patterns,
+            recipe: recipe.clone(),
+            patterns: wildcards(split.clone().map(|group| group.0), "--group")?,
             groups: split.map(|(_, name)| name.into()).collect(),
         })
     }
 
-    pub fn name<'a>(&'a self, label: &'a str) -> &'a str {
-        let name = self.labels.get(label).map_or(label, String::as_str);
+    pub fn name<'a>(&'a self, mut label: &'a str) -> &'a str {
+        if self.recipe.drop_queries
+            && let Some(query @ 1..) = label.find('?')
+        {
+            label = &label[..query];
+        }
+        if self.recipe.whole_codes {
+            label = without_point(label).unwrap_or(label);
+        }
+        let name = self.recipe.labels.get(label).map_or(label, String::as_str);
         if self.groups.is_empty() {
             return name;
         }
@@ -91,8 +117,12 @@ mod tests {
 
     #[test]
     fn the_first_pattern_that_matches_names_the_group() {
-        let groups = strings("/shop/cart /shop/*=product /item?id=* *.pdf=download");
-        let naming = Naming::new(&BTreeMap::new(), &groups).unwrap();
+        let group = strings("/shop/cart /shop/*=product /item?id=* *.pdf=download");
+        let naming = Naming::new(&Recipe {
+            group,
+            ..Recipe::default()
+        })
+        .unwrap();
         let labels = [
             "/shop/cart",
             "/shop/a/b",

@@ -7,6 +7,7 @@ pub(super) struct Request<'a> {
     pub method: &'a str,
     pub target: &'a str,
     pub status: u16,
+    referrer: &'a str,
     pub agent: &'a str,
 }
 
@@ -38,9 +39,9 @@ impl<'a> Request<'a> {
         let (end, status) = quotes.find_map(|at| Some((at, status(at)?)))?;
         let (method, target) = rest[..end].split_once(' ').unwrap_or((&rest[..end], ""));
         let target = target.trim_start();
-        let after_referrer = rest[end + 5..]
+        let (referrer, after_referrer) = rest[end + 5..]
             .split_once('"')
-            .map_or("", |rest| until_quote(rest.1).1);
+            .map_or(("", ""), |rest| until_quote(rest.1));
         Some(Self {
             // Counted from the right, past a virtual host or a list of proxies.
             address: client.trim_end().rsplitn(3, ' ').last()?,
@@ -48,10 +49,18 @@ impl<'a> Request<'a> {
             method,
             target: target.split(' ').next()?,
             status,
+            referrer,
             agent: after_referrer
                 .strip_prefix(" \"")
                 .map_or("", |rest| until_quote(rest).0),
         })
+    }
+
+    /// The parts that a segment can name, as [`Self::field`] numbers them.
+    pub const FIELDS: [&'static str; 4] = ["address", "path", "referrer", "agent"];
+
+    pub fn field(&self, number: usize) -> &'a str {
+        [self.address, self.path(), self.referrer, self.agent][number]
     }
 
     pub fn path(&self) -> &'a str {

@@ -2,6 +2,7 @@
 
 use markovkit_core::chain::Credit;
 use markovkit_io::Batch;
+use markovkit_io::names::bare;
 
 use super::lines::{Sample, Separator, header_rows};
 use super::sink::{Outcome, Outcomes, Sink};
@@ -108,6 +109,9 @@ impl Pass<'_> {
         let [count, conversions, nulls, value] = columns.map(|name| self.column(name));
         let read = |column: Option<usize>| column.map(|column| amounts(batch, column)).transpose();
         let columns = [read(count)?, read(conversions)?, read(nulls)?, read(value)?];
+        // Such a column says whether the row's one sequence converted, and not how many did.
+        let is_flag = (recipe.conversions.as_deref())
+            .is_some_and(|name| ["converted", "conversion"].contains(&bare(name).as_str()));
         let is_plain = columns.iter().all(Option::is_none);
         Ok(move |row| {
             if is_plain {
@@ -118,7 +122,9 @@ impl Pass<'_> {
             let exits = match (cell(2)?, cell(0)?, converted) {
                 (Some(nulls), ..) => nulls,
                 (None, Some(all), converted) => all - converted.unwrap_or(0.0),
-                (None, None, converted) => f64::from(converted.is_none()),
+                (None, None, converted) => {
+                    f64::from(converted.is_none_or(|count| is_flag && count == 0.0))
+                }
             };
             if let Some(column) = count.filter(|_| exits < 0.0) {
                 return Err(batch

@@ -4,7 +4,7 @@ use markovkit_io::names::{loose, quoted};
 
 use super::head::{FROM_NAMES, Head, RATE_NAMES, TO_NAMES};
 use super::{Layout, Settling};
-use crate::{Error, Result};
+use crate::Result;
 
 pub(super) const COUNT_NAMES: &[&str] = &[
     "count",
@@ -91,22 +91,17 @@ impl Settling<'_> {
         }
         self.recipe.state = Some(head.names[labels].clone());
         self.listed.clone_from(&self.reading.columns);
-        for label in head.columns[labels]
-            .iter()
-            .filter(|label| !self.listed.contains(label))
-        {
-            if let Some(name) = self.listed.iter().find(|name| loose(name) == loose(label)) {
-                let problem = format!(
-                    "the row {} and the column {} must be spelt alike",
-                    quoted(label),
-                    quoted(name)
-                );
-                return Err(Error::data(problem).about(self.source.name()));
-            }
-            self.notes.push(format!(
-                "The row {} has no column, so no move leads to it.",
-                quoted(label)
-            ));
+        let (rows, is_named) = (&head.columns[labels], !self.recipe.labels.is_empty());
+        for label in rows.iter().filter(|label| !self.listed.contains(label)) {
+            let is_alike = |name: &&String| loose(name) == loose(label) && !rows.contains(name);
+            let (row, column) = (quoted(label), self.listed.iter().find(is_alike));
+            self.notes.push(match column.filter(|_| !is_named) {
+                Some(name) => {
+                    self.recipe.labels.insert(name.clone(), label.clone());
+                    format!("Took the column {} for the row {row}.", quoted(name))
+                }
+                None => format!("The row {row} has no column, so no move leads to it."),
+            });
         }
         Ok(())
     }

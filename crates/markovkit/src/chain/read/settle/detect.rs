@@ -11,6 +11,9 @@ use crate::Result;
 use crate::chain::read::lines::{Sample, Separator};
 use crate::chain::read::request::Request;
 
+/// What tables call their first column, and no state is called.
+const ROW_NAMES: &[&str] = &["id", "userid", "user", "from", "path"];
+
 /// Whether a text holds a sequence on each line, given how it reads as a table.
 fn is_lines(sample: &Sample, source: &Source, head: Option<&Head>) -> bool {
     let rows = sample.rows();
@@ -51,7 +54,9 @@ fn is_lines(sample: &Sample, source: &Source, head: Option<&Head>) -> bool {
             are_codes
                 || (!source.name().to_lowercase().contains(".csv") && (recurs || first.len() > 1))
         }
-        (None, None) => recurs || rest.is_empty(),
+        // A header with no rows below it is no sequence.
+        (None, None) if rest.is_empty() => !ROW_NAMES.contains(&bare(first[0]).as_str()),
+        (None, None) => recurs,
         (None, Some(head)) if head.has_header => {
             // Steps may be headed 1, 2, 3 above states with the same numbers.
             let counts_steps = first

@@ -1,8 +1,8 @@
-//! The columns of events and of wide tables.
+//! The columns of events.
 
 use markovkit_io::names::{bare, list};
 
-use super::head::{Head, STATE_NAMES};
+use super::head::STATE_NAMES;
 use super::{Layout, Settling};
 use crate::{Array, Error, Result, TimeFormat};
 
@@ -55,34 +55,14 @@ impl Settling<'_> {
         {
             self.reading.time = self.roles.infer_time()?;
         }
-        let mut free = self.free()?;
-        if self.recipe.state.is_none()
-            && layout != Some(Layout::Events)
-            && self.reading.time.is_none()
-        {
-            let head = Head::of(self.source)?;
-            let is_listed = !self.reading.columns.is_empty();
-            if !is_listed && self.reading.id.is_empty() && !no_id && head.starts_with_id(&free)? {
-                self.reading
-                    .id
-                    .extend(self.roles.infer("id", &[free.remove(0)])?);
-            }
-            if !may_be_events
-                || (free.len() > 1 && head.are_steps(&free, !self.reading.id.is_empty()))
-            {
-                if !is_listed {
-                    self.reading.columns = free;
-                }
-                return match self.reading.columns.is_empty() {
-                    true => Err(self.no_states()),
-                    false => Ok(Layout::Wide),
-                };
-            }
+        let is_open = self.recipe.state.is_none() && self.reading.time.is_none();
+        if is_open && layout != Some(Layout::Events) && self.wide(may_be_events, no_id)? {
+            return Ok(Layout::Wide);
         }
         if self.recipe.state.is_none() {
             self.recipe.state = Some(
                 self.roles
-                    .infer("state", &free)?
+                    .infer("state", &self.free()?)?
                     .ok_or_else(|| self.no_states())?,
             );
         }
@@ -106,7 +86,7 @@ impl Settling<'_> {
         Ok(Layout::Events)
     }
 
-    fn no_states(&self) -> Error {
+    pub(super) fn no_states(&self) -> Error {
         let columns = list(self.source.columns().unwrap_or(&[]));
         Error::data(format!(
             "no column is left to hold the states; name one of {columns} with --state"

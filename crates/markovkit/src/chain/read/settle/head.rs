@@ -174,7 +174,7 @@ impl Head {
     }
 
     /// Whether a column holds text, not numbers or times.
-    fn is_text(&self, name: &str) -> bool {
+    pub fn is_text(&self, name: &str) -> bool {
         self.contents[self.place(name)] == Content::Text
     }
 
@@ -207,55 +207,14 @@ impl Head {
         self.names.iter().take_while(|known| *known != name).count()
     }
 
-    /// Whether the first of the `free` columns numbers or names the rows of the others.
-    pub fn starts_with_id(&self, free: &[String]) -> Result<bool> {
-        let [first, steps @ ..] = free else {
-            return Ok(false);
-        };
-        let cells = |name: &String| self.columns[self.place(name)].iter().map(String::as_str);
-        if steps.len() < 2 {
-            Ok(false)
-        } else if self.has_header && are_numbered(steps) {
-            Ok(!are_numbered(free)
-                && HashSet::<&str>::from_iter(cells(first)).len() == cells(first).len())
-        } else {
-            are_ids(
-                first,
-                &Vec::from_iter(cells(first)),
-                steps.iter().flat_map(cells),
-            )
-        }
+    /// The first cells of a column.
+    pub fn cells(&self, name: &str) -> impl Iterator<Item = &str> + use<'_> {
+        let cells = self.columns.get(self.place(name));
+        cells
+            .map_or(&[][..], Vec::as_slice)
+            .iter()
+            .map(String::as_str)
     }
-
-    /// Whether the `columns` hold the same sort of thing, as the steps of a wide table do.
-    pub fn are_steps(&self, columns: &[String], has_id: bool) -> bool {
-        if self.has_header && are_numbered(columns) || (!self.has_header && has_id) {
-            return true;
-        } else if self.has_header && !has_id && !self.is_text(&columns[0]) {
-            // Any table of measurements repeats some numbers.
-            return false;
-        }
-        let cells = |name: &String| {
-            self.columns[self.place(name)]
-                .iter()
-                .filter(|cell| !cell.is_empty())
-        };
-        let mut earlier = HashSet::new();
-        let meets = |name: &&String| {
-            let meets = cells(name).any(|cell| earlier.contains(cell));
-            earlier.extend(cells(name));
-            meets
-        };
-        columns.iter().filter(meets).count() * 2 >= columns.len()
-    }
-}
-
-/// Whether the names differ only in a number, as `page1` and `page2` do.
-fn are_numbered(names: &[String]) -> bool {
-    let stem = |name: &String| name.replace(|digit: char| digit.is_ascii_digit(), "");
-    names
-        .windows(2)
-        .all(|pair| stem(&pair[0]) == stem(&pair[1]))
 }
 
 /// Whether the `firsts` of some rows tell the rows apart, and are none of the `states` after them.

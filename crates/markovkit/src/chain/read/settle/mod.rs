@@ -4,6 +4,7 @@ mod counted;
 mod detect;
 mod events;
 mod head;
+mod wide;
 
 use markovkit_io::{Source, TimeStyle};
 
@@ -26,7 +27,7 @@ pub(crate) fn settle<'a>(
     let source = match Input::of(data, &reading)? {
         Input::Table(source) => source,
         input @ Input::Array(Array { width, .. }) => {
-            recipe.forget_columns();
+            recipe.forget_columns(None);
             recipe.layout = if width == 1 {
                 Layout::Events
             } else {
@@ -51,10 +52,9 @@ pub(crate) fn settle<'a>(
         None => detect::layout(&source)?,
         Some(_) if still_applies(&source, &recipe, &reading) => Some(recipe.layout),
         Some(_) => {
-            recipe.forget_columns();
             (reading.id, reading.time) = (data.reading.id.clone(), data.reading.time.clone());
             (reading.columns, reading.time_style) = (data.reading.columns.clone(), None);
-            match detect::layout(&source) {
+            let layout = match detect::layout(&source) {
                 Ok(Some(layout @ (Layout::Events | Layout::Paths | Layout::AccessLog))) => {
                     Some(layout)
                 }
@@ -62,7 +62,9 @@ pub(crate) fn settle<'a>(
                     Some(Layout::Lines)
                 }
                 detected => detected?,
-            }
+            };
+            recipe.forget_columns(layout);
+            layout
         }
     };
     let remembers = saved.is_some() && (recipe.state.is_some() || !reading.columns.is_empty());
