@@ -7,12 +7,12 @@ use crate::{Error, Result};
 
 /// The first block is small, because it also serves as the sample that settles a file's dialect.
 const FIRST_BLOCK: usize = 1 << 17;
-const BLOCK: usize = 1 << 20;
-const LONGEST_RECORD: usize = 64 << 20;
+pub(crate) const BLOCK: usize = 1 << 20;
+pub(crate) const LONGEST_RECORD: usize = 64 << 20;
 
 /// Whole records, not yet known to be valid text.
 pub(crate) struct Block {
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
     pub file: Arc<str>,
     pub first_line: u64,
     /// An upper bound on the number of records.
@@ -42,6 +42,14 @@ impl Block {
 
 pub(crate) fn count(byte: u8, bytes: &[u8]) -> u64 {
     memchr::memchr_iter(byte, bytes).count() as u64
+}
+
+pub(crate) fn too_long(file: &str, line: u64) -> Error {
+    let problem = format!(
+        "a row runs on past the limit of {} MiB; look for an unclosed quote or missing line breaks",
+        LONGEST_RECORD >> 20
+    );
+    Error::on_line(file, line, problem)
 }
 
 /// The end of the last whole line.
@@ -88,12 +96,7 @@ impl<F: Fn(&[u8], u8) -> Option<usize>> Blocks<F> {
                 break newline;
             }
             if bytes.len() >= LONGEST_RECORD {
-                let problem = format!(
-                    "a row runs on past the limit of {} MiB; look for an unclosed quote or \
-                     missing line breaks",
-                    LONGEST_RECORD >> 20
-                );
-                return Err(Error::on_line(&self.file, self.line, problem));
+                return Err(too_long(&self.file, self.line));
             }
             wanted = bytes.len().min(LONGEST_RECORD - bytes.len());
         };

@@ -1,7 +1,7 @@
 //! One file or pipe, readable as often as needed.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -91,13 +91,38 @@ impl Input {
 
     /// The content as UTF-8, unpacked if it is compressed.
     pub(crate) fn text(&self, encoding: Option<&str>) -> Result<Box<dyn Read + Send>> {
+        self.decode(&self.head(4)?, self.bytes()?, encoding)
+    }
+
+    /// Like [`Self::text`], but nothing is kept, and no byte is waited for before it is wanted.
+    pub(crate) fn text_once(&self, encoding: Option<&str>) -> Result<Box<dyn Read + Send>> {
+        let open = || -> io::Result<_> {
+            let mut reader: BufReader<Box<dyn Read + Send>> =
+                BufReader::new(match self.path == Path::new("-") {
+                    true => Box::new(io::stdin()),
+                    false => Box::new(File::open(&self.path)?),
+                });
+            Ok((reader.fill_buf()?.to_vec(), reader))
+        };
+        let (head, reader) = open().map_err(|error| Error::system(&self.name, error))?;
+        self.decode(&head, reader, encoding)
+    }
+
+    /// The text in `bytes`, which start with `head`.
+    fn decode(
+        &self,
+        head: &[u8],
+        bytes: impl Read + Send + 'static,
+        encoding: Option<&str>,
+    ) -> Result<Box<dyn Read + Send>> {
         let encoding = encoding.map(encoding_named).transpose()?;
-        let bytes = self.bytes()?;
-        let unpacked: Box<dyn Read + Send> = match self.take(bytes.clone(), 4)?[..] {
+        let unpacked: Box<dyn Read + Send> = match head {
             [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
-            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Box::new(
                 zstd::Decoder::new(bytes).map_err(|error| Error::reading(&self.name, error))?,
             ),
+            // The decoder would wait for the three bytes of a byte-order mark.
+            [_, b'\n'] => return Ok(Box::new(bytes)),
             _ => Box::new(bytes),
         };
         let decoder = DecodeReaderBytesBuilder::new()

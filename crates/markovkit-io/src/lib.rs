@@ -8,6 +8,7 @@
 mod batch;
 mod blocks;
 mod error;
+mod feed;
 mod formats;
 mod formula;
 mod input;
@@ -20,6 +21,8 @@ pub mod write;
 
 pub use batch::{Batch, Content, Place};
 pub use error::{Error, Result};
+pub use feed::{Feed, Lines};
+pub use formats::live::{Decoder, Dialect, Expected};
 #[cfg(feature = "parquet")]
 pub use formats::parquet::read_whole as read_parquet;
 pub use formats::{Chunk, Chunks};
@@ -27,4 +30,6 @@ pub use input::Input;
 pub use labels::{Labels, NO_LABEL, Text};
 pub use number::{Decimal, is_missing};
 pub use source::{Hints, Source};
-pub use time::{NO_TIME, TimeFormat, TimeStyle, Times, UNIX_SECONDS, parse_time, time_zone};
+pub use time::{
+    NO_TIME, TimeFormat, TimeStyle, Times, UNIX_SECONDS, parse_time, time_zone, within_calendar,
+};

@@ -56,6 +56,15 @@ impl Source {
         })
     }
 
+    /// The rows that `reader` has of `input`.
+    pub(crate) fn opened(input: &Input, hints: &Hints, reader: Arc<dyn Reader>) -> Self {
+        Self {
+            inputs: vec![input.clone()],
+            hints: hints.clone(),
+            first: reader.into(),
+        }
+    }
+
     /// The files, of which a frame has none.
     pub fn inputs(&self) -> &[Input] {
         &self.inputs

@@ -43,17 +43,22 @@ pub(super) fn open(input: &Input, hints: &Hints) -> Result<Arc<dyn Reader>> {
         columns: Vec::new(),
     };
     if let Some(first) = json.objects()?.next() {
-        let objects = first?.decode()?;
-        let (texts, mut seen) = (objects.labels(0)?, BTreeSet::new());
-        for row in 0..objects.len().min(Extent::Sample.rows()) {
-            list_fields(object(&objects, texts.get(row), row)?, "", 0, &mut |name| {
-                if seen.insert(name.clone()) {
-                    json.columns.push(name);
-                }
-            });
-        }
+        json.columns = columns(&first?.decode()?)?;
     }
     Ok(Arc::new(json))
+}
+
+/// The fields that the first of `objects` have.
+pub(super) fn columns(objects: &Batch) -> Result<Vec<String>> {
+    let (texts, mut seen, mut columns) = (objects.labels(0)?, BTreeSet::new(), Vec::new());
+    for row in 0..objects.len().min(Extent::Sample.rows()) {
+        list_fields(object(objects, texts.get(row), row)?, "", 0, &mut |name| {
+            if seen.insert(name.clone()) {
+                columns.push(name);
+            }
+        });
+    }
+    Ok(columns)
 }
 
 fn read_list(input: &Input, hints: &Hints) -> Result<Batch> {
@@ -102,7 +107,7 @@ impl Reader for Json {
     }
 }
 
-fn project(objects: Batch, names: Arc<[String]>) -> Result<Batch> {
+pub(super) fn project(objects: Batch, names: Arc<[String]>) -> Result<Batch> {
     let texts = objects.labels(0)?;
     let mut columns = vec![Vec::with_capacity(objects.len()); names.len()];
     for row in 0..objects.len() {

@@ -19,7 +19,7 @@ pub(crate) fn chunks(input: &Input, hints: &Hints) -> Result<Chunks<'static>> {
     })))
 }
 
-fn split(mut block: Block) -> Result<Batch> {
+pub(super) fn split(mut block: Block) -> Result<Batch> {
     let text = block.take_text()?;
     let mut place = Place::lines(&block.file);
     let (mut spans, mut empty_rows, mut start) = (Vec::new(), 0, 0);

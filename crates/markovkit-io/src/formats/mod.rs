@@ -8,6 +8,7 @@ mod gpx;
 mod ipc;
 mod json;
 pub(crate) mod lines;
+pub(crate) mod live;
 mod nested;
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;

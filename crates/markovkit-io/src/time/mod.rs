@@ -90,6 +90,14 @@ pub enum Times {
 }
 
 impl Times {
+    /// Whether `row` has a time.
+    pub fn has(&self, row: usize) -> bool {
+        match self {
+            Self::Plain(numbers) => !numbers[row].is_nan(),
+            Self::Clock { micros, .. } => micros[row] != NO_TIME,
+        }
+    }
+
     /// Moments with no offsets.
     pub fn clock(micros: Vec<i64>) -> Self {
         let offsets = Vec::new();
@@ -167,6 +175,14 @@ pub fn parse_time(text: &str, format: TimeFormat) -> Result<(i64, Option<i32>)> 
     let moment = calendar::parse(text, format)
         .map_err(|fault| Error::Data(format!("{} {fault}", quoted(text))))?;
     Ok((moment.micros, moment.offset))
+}
+
+/// A count of microseconds since 1970, unless it is too far off to be a date.
+pub fn within_calendar(micros: f64) -> Result<i64> {
+    let problem = || Error::Data("the time is not in the years 1 to 9998".into());
+    Some(micros as i64)
+        .filter(|micros| read::CALENDAR.contains(micros))
+        .ok_or_else(problem)
 }
 
 /// The zone with a name such as `Europe/Paris` or an offset such as `+02:00`.

@@ -13,7 +13,7 @@ use crate::batch::Cells;
 use crate::{Batch, Result, is_missing};
 
 /// The years 1 to 9998, so that calendar arithmetic cannot overflow.
-const CALENDAR: RangeInclusive<i64> = -719_162 * DAY..=2_932_531 * DAY;
+pub(super) const CALENDAR: RangeInclusive<i64> = -719_162 * DAY..=2_932_531 * DAY;
 
 impl TimeFormat {
     /// Numbers as times: on a clock if this format counts on one, and otherwise as they are.

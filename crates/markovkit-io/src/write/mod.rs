@@ -14,6 +14,7 @@ use arrow_schema::SchemaRef;
 
 pub use self::cells::Printer;
 pub use self::output::{Output, same_file};
+pub use self::text::TextFormat;
 #[cfg(feature = "xlsx")]
 pub(crate) use self::text::push_field;
 use crate::{Error, Result};
@@ -21,12 +22,8 @@ use crate::{Error, Result};
 /// A format that tables can be written in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
-    /// Comma-separated values.
-    Csv,
-    /// Tab-separated values.
-    Tsv,
-    /// A JSON object on each line.
-    JsonLines,
+    /// A line for each row.
+    Text(TextFormat),
     /// Parquet.
     #[cfg(feature = "parquet")]
     Parquet,
@@ -36,10 +33,10 @@ pub enum Format {
 }
 
 const EXTENSIONS: &[(&str, Format)] = &[
-    ("csv", Format::Csv),
-    ("tsv", Format::Tsv),
-    ("jsonl", Format::JsonLines),
-    ("ndjson", Format::JsonLines),
+    ("csv", Format::Text(TextFormat::Csv)),
+    ("tsv", Format::Text(TextFormat::Tsv)),
+    ("jsonl", Format::Text(TextFormat::JsonLines)),
+    ("ndjson", Format::Text(TextFormat::JsonLines)),
     #[cfg(feature = "parquet")]
     ("parquet", Format::Parquet),
     #[cfg(feature = "gpx")]
@@ -55,7 +52,7 @@ impl Format {
             path.into()
         };
         let Some(extension) = unpacked.extension() else {
-            return Ok(Self::Csv);
+            return Ok(Self::Text(TextFormat::Csv));
         };
         let known = EXTENSIONS
             .iter()
@@ -76,9 +73,7 @@ impl Format {
     /// Does the part of writing `batch` that any thread can do.
     pub fn encode(self, batch: RecordBatch) -> Result<Encoded> {
         Ok(Encoded(match self {
-            Self::Csv => Piece::Bytes(text::delimited(&batch, b',')?),
-            Self::Tsv => Piece::Bytes(text::delimited(&batch, b'\t')?),
-            Self::JsonLines => Piece::Bytes(text::json_lines(&batch)?),
+            Self::Text(format) => Piece::Bytes(format.rows(&batch)?),
             #[cfg(any(feature = "parquet", feature = "gpx"))]
             _ => Piece::Batch(batch),
         }))
@@ -113,14 +108,12 @@ impl TableWriter {
     /// Starts a table of `schema` in `output`.
     pub fn new(mut output: Output, format: Format, schema: &SchemaRef) -> Result<Self> {
         let name = output.name().to_owned();
-        let mut header = |separator| {
-            let written = output.write_all(&text::header(schema, separator));
-            written.map_err(|error| Error::system(&name, error))
-        };
         let sink = match format {
-            Format::Csv => header(b',').map(|()| Sink::Text(output))?,
-            Format::Tsv => header(b'\t').map(|()| Sink::Text(output))?,
-            Format::JsonLines => Sink::Text(output),
+            Format::Text(format) => {
+                let written = output.write_all(&format.header(schema));
+                written.map_err(|error| Error::system(&name, error))?;
+                Sink::Text(output)
+            }
             #[cfg(feature = "parquet")]
             Format::Parquet => {
                 let properties = parquet::file::properties::WriterProperties::builder()

@@ -1,10 +1,59 @@
 //! CSV, TSV and JSON Lines.
 
+use std::path::Path;
+
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 
 use super::cells::{Column, Printer};
-use crate::{Result, formula};
+use super::{Format, output};
+use crate::{Error, Result, formula};
+
+/// A format with a line for each row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TextFormat {
+    /// Comma-separated values.
+    Csv,
+    /// Tab-separated values.
+    Tsv,
+    /// A JSON object on each line.
+    JsonLines,
+}
+
+impl TextFormat {
+    /// The format that `path` names, if that can be read while it is still being written.
+    pub fn of(path: &Path) -> Result<Self> {
+        match Format::of(path) {
+            Ok(Format::Text(format)) if !output::is_gzip(path) => Ok(format),
+            _ => Err(Error::Usage(format!(
+                "{}: rows cannot be written one at a time in this format; end the name with .csv, .tsv or .jsonl",
+                path.display()
+            ))),
+        }
+    }
+
+    fn separator(self) -> Option<u8> {
+        match self {
+            Self::Csv => Some(b','),
+            Self::Tsv => Some(b'\t'),
+            Self::JsonLines => None,
+        }
+    }
+
+    /// What comes before the rows.
+    pub fn header(self, schema: &Schema) -> Vec<u8> {
+        self.separator()
+            .map_or_else(Vec::new, |separator| header(schema, separator))
+    }
+
+    /// The lines of `batch`.
+    pub fn rows(self, batch: &RecordBatch) -> Result<Vec<u8>> {
+        self.separator().map_or_else(
+            || json_lines(batch),
+            |separator| delimited(batch, separator),
+        )
+    }
+}
 
 fn printers(batch: &RecordBatch) -> Result<Vec<Printer>> {
     batch.columns().iter().map(Printer::new).collect()
@@ -24,7 +73,7 @@ pub(crate) fn push_field(out: &mut Vec<u8>, text: &str, separator: u8) {
     out.extend(in_quotes.then_some(b'"'));
 }
 
-pub(super) fn header(schema: &Schema, separator: u8) -> Vec<u8> {
+fn header(schema: &Schema, separator: u8) -> Vec<u8> {
     let mut out = Vec::new();
     for (index, field) in schema.fields().iter().enumerate() {
         out.extend((index > 0).then_some(separator));
@@ -34,7 +83,7 @@ pub(super) fn header(schema: &Schema, separator: u8) -> Vec<u8> {
     out
 }
 
-pub(super) fn delimited(batch: &RecordBatch, separator: u8) -> Result<Vec<u8>> {
+fn delimited(batch: &RecordBatch, separator: u8) -> Result<Vec<u8>> {
     let printers = printers(batch)?;
     let mut out = Vec::with_capacity(batch.num_rows() * printers.len() * 16);
     for row in 0..batch.num_rows() {
@@ -55,7 +104,7 @@ pub(super) fn delimited(batch: &RecordBatch, separator: u8) -> Result<Vec<u8>> {
     Ok(out)
 }
 
-pub(super) fn json_lines(batch: &RecordBatch) -> Result<Vec<u8>> {
+fn json_lines(batch: &RecordBatch) -> Result<Vec<u8>> {
     let printers = printers(batch)?;
     let fields = batch.schema_ref().fields().iter();
     let keys: Vec<String> = fields

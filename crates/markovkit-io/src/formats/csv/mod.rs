@@ -26,8 +26,8 @@ pub(super) struct Csv {
     file: Arc<str>,
     separator: Option<u8>,
     decimal: Option<Decimal>,
-    columns: Vec<String>,
-    has_header: bool,
+    pub columns: Vec<String>,
+    pub has_header: bool,
     /// The first line that may hold data.
     first_line: u64,
     /// The rows of data in the sample.
@@ -113,6 +113,19 @@ impl Csv {
             sample,
             notes,
         })
+    }
+
+    pub fn plan(&self, names: Arc<[String]>) -> Plan {
+        let wanted = positions(&self.columns, &names);
+        Plan {
+            marks: self.marks(&wanted),
+            names,
+            wanted,
+            separator: self.separator,
+            width: self.columns.len(),
+            fewest_fields: 0,
+            first_line: self.first_line,
+        }
     }
 
     fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
@@ -207,15 +220,7 @@ impl Reader for Csv {
     }
 
     fn chunks(&self, names: Arc<[String]>, _: Extent) -> Result<Chunks<'static>> {
-        let (separator, wanted) = (self.separator, positions(&self.columns, &names));
-        let plan = Arc::new(Plan {
-            marks: self.marks(&wanted),
-            names,
-            wanted,
-            separator,
-            width: self.columns.len(),
-            first_line: self.first_line,
-        });
+        let (separator, plan) = (self.separator, Arc::new(self.plan(names)));
         let cut =
             move |bytes: &[u8], newline| Dialect { separator, newline }.after_last_record(bytes);
         let blocks = Blocks::new((self.reopen)()?, &self.file, cut);
@@ -227,17 +232,26 @@ impl Reader for Csv {
 }
 
 /// What to take from each block.
-struct Plan {
+pub(super) struct Plan {
     names: Arc<[String]>,
     wanted: Vec<usize>,
     marks: Vec<Marks>,
     separator: Option<u8>,
     width: usize,
+    fewest_fields: usize,
     first_line: u64,
 }
 
 impl Plan {
-    fn decode(&self, mut block: Block) -> Result<Batch> {
+    /// Refuses short rows. A spreadsheet may write them, but from a program they are cut off.
+    pub fn with_full_rows(self) -> Self {
+        Self {
+            fewest_fields: self.width,
+            ..self
+        }
+    }
+
+    pub fn decode(&self, mut block: Block) -> Result<Batch> {
         let mut text = block.take_text()?;
         let dialect = Dialect {
             separator: self.separator,
@@ -264,14 +278,18 @@ impl Plan {
             } else if fields.is_empty() {
                 empty_rows += 1;
                 continue;
-            } else if fields
-                .iter()
-                .skip(self.width)
-                .any(|[start, end]| start < end)
+            } else if fields.len() < self.fewest_fields
+                || fields
+                    .iter()
+                    .skip(self.width)
+                    .any(|[start, end]| start < end)
             {
+                let advice = match fields.len() < self.width {
+                    true => "leave a cell empty if it was not measured",
+                    false => "put quotes around text that holds the separator",
+                };
                 let problem = format!(
-                    "this row has {} fields, but the table has {} columns; put quotes around \
-                     text that holds the separator",
+                    "this row has {} fields, but the table has {} columns; {advice}",
                     fields.len(),
                     self.width
                 );
