@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -25,6 +26,33 @@ def reference():
     if not folder.is_dir():
         pytest.skip("the reference data is absent; MARKOVKIT_REFERENCE_DATA can name its folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def spark():
+    """Real Spark, with two executors in processes of their own."""
+    from pyspark.sql import SparkSession
+
+    if not shutil.which("java"):
+        pytest.skip("Spark needs Java")
+    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": False,
+        "spark.sql.session.timeZone": "UTC",
+        # Small data stays in several partitions, and each id spans batches.
+        "spark.sql.adaptive.enabled": False,
+        "spark.sql.shuffle.partitions": 4,
+        "spark.sql.execution.arrow.maxRecordsPerBatch": 16,
+        "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+    }
+    with (
+        SparkSession.builder.master("local-cluster[2,1,1024]")
+        .config(map=settings)
+        .getOrCreate() as session
+    ):
+        yield session
 
 
 class Command:

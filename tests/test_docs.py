@@ -56,10 +56,10 @@ def run_python(block, variables, name):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
 )
-def test_examples(page, tmp_path, monkeypatch):
+def test_examples(page, tmp_path, monkeypatch, request):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    variables = {}
+    variables = {"spark": request.getfixturevalue("spark")} if page.name == "spark.md" else {}
     for language, block in BLOCK.findall(page.read_text()):
         if language == "console":
             run_console(block)

@@ -73,6 +73,12 @@ def test_a_model_pickles_and_serves_several_threads(model):
         list(pool.map(assert_same, [pickle.loads(pickle.dumps(model))] * 4, [model] * 4))
 
 
+def test_a_fresh_process_unpickles_a_model(model):
+    script = "import pickle, sys; print(pickle.load(sys.stdin.buffer).to_json(), end='')"
+    text = subprocess.check_output([sys.executable, "-c", script], input=pickle.dumps(model))
+    assert text.decode() == model.to_json()
+
+
 def test_a_model_follows_the_published_schema(model, command):
     schema = json.loads((ROOT / "docs" / "model.schema.json").read_text())
     assert json.loads(command("schema").stdout) == schema

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -41,6 +41,18 @@ class Reading(TypedDict, total=False):
     encoding: str | None
     header: int | None
     sheet: str | None
+
+
+class Part(NamedTuple):
+    """An Arrow table with some of the ids of a larger one, and the outline of that one's times."""
+
+    table: Any
+    outline: str
+
+
+def is_on_spark(data: Data) -> bool:
+    """Whether `data` is a Spark DataFrame, told without importing Spark."""
+    return type(data).__module__.startswith("pyspark.sql")
 
 
 def prepare(data: Data, reading: Mapping[str, Any], rows_are_sequences: bool = False) -> Prepared:
@@ -105,6 +117,13 @@ def _table(data: Data) -> tuple[str, Any] | None:
     """The form and payload of files or a table; `None` for what is to be read as arrays."""
     if isinstance(data, str | os.PathLike):
         return "paths", [data]
+    if isinstance(data, Part):
+        return "part", data
+    if is_on_spark(data):
+        raise UsageError(
+            "this would collect a Spark DataFrame on the driver; "
+            "pass some of its rows, such as frame.limit(100_000).toArrow()"
+        )
     if isinstance(data, list | tuple):
         return ("paths", list(data)) if data and _are_paths(data) else None
     if type(data).__module__.partition(".")[0] == "pandas" and hasattr(data, "index"):

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from markovkit import _emissions
-from markovkit._data import Data, Reading, as_columns, label
+from markovkit._data import Data, Reading, as_columns, is_on_spark, label
 from markovkit._emissions import Emission, numbers
 from markovkit._errors import ModelError, warn
-from markovkit._model import Model, _refuse_unknown
+from markovkit._model import Model, _refuse_unknown, load
+from markovkit._native import Stream
 from markovkit._options import to_json
 from markovkit._table import Table
 
@@ -124,7 +125,10 @@ class HMM(Model):
             "seed": seed,
             "backtest": backtest,
         }
-        if not isinstance(init, Model):
+        if is_on_spark(data) and isinstance(init, str | os.PathLike):
+            # The executors may not see the driver's files.
+            return cls._fit(data, how, init=load(init), **options)
+        if is_on_spark(data) or not isinstance(init, Model):
             return cls._fit(data, how, init=init, **options)
         _refuse_unknown(how, options)
         native = init._native.refit(cls._prepare(data, how), to_json(options))
@@ -152,7 +156,14 @@ class HMM(Model):
         """
         plain = samples is None and seed is None
         options = None if plain else to_json({"samples": samples, "seed": seed})
-        return Table(self._native.decode(self._prepare(data, reading), options))
+        return self._ask("decode", data, reading, options)
+
+    def stream(self, *, lag: int | None = None) -> Stream:
+        """A filter that takes rows one at a time, for any number of ids.
+
+        lag: answer each row in hindsight, once this many more of its id have come.
+        """
+        return self._stream(lag=lag)
 
     def _file(self) -> dict[str, Any]:
         file: dict[str, Any] = json.loads(self.to_json())

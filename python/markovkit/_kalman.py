@@ -9,9 +9,10 @@ from typing import Any, Literal, Self, TypeAlias, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from markovkit._data import Data, Prepared, Reading, as_columns
+from markovkit._data import Data, Reading, as_columns
 from markovkit._errors import DataError, UsageError
 from markovkit._model import Model, _refuse_unknown
+from markovkit._native import Stream
 from markovkit._options import to_json
 from markovkit._table import Table
 
@@ -134,9 +135,7 @@ class Kalman(Model):
     ) -> Table:
         """Each row's state, from that row and earlier ones only. The options are `smooth`'s."""
         options = {"at": at, "every": every, "covariances": covariances, "outliers": outliers}
-        return Table(
-            self._native.filter(*self._arguments(data, reading, accuracy, inputs, options))
-        )
+        return self._estimate("filter", data, reading, accuracy, inputs, options)
 
     def smooth(
         self,
@@ -158,9 +157,7 @@ class Kalman(Model):
         inputs: with arrays, the control inputs.
         """
         options = {"at": at, "every": every, "covariances": covariances, "outliers": outliers}
-        return Table(
-            self._native.smooth(*self._arguments(data, reading, accuracy, inputs, options))
-        )
+        return self._estimate("smooth", data, reading, accuracy, inputs, options)
 
     def predict(
         self,
@@ -196,19 +193,34 @@ class Kalman(Model):
         data, roles, column = _attach(self, data, reading, accuracy, inputs)
         if column is not None and column != self._field("accuracy"):
             raise UsageError("score takes the accuracy that the model was fitted with, or none")
-        return Table(self._native.score(self._prepare(data, roles)))
+        return self._ask("score", data, roles)
 
-    def _arguments(
+    def stream(
         self,
+        *,
+        outliers: bool | None = None,
+        accuracy: str | None = None,
+        covariances: bool | None = None,
+    ) -> Stream:
+        """A filter that takes rows one at a time, for any number of ids.
+
+        outliers, covariances: as for `filter`.
+        accuracy: the name of one more cell in each observation, its standard deviation.
+        """
+        return self._stream(outliers=outliers, accuracy=accuracy, covariances=covariances)
+
+    def _estimate(
+        self,
+        verb: str,
         data: Data,
         reading: Mapping[str, Any],
         accuracy: str | ArrayLike | None,
         inputs: ArrayLike | None,
         options: dict[str, Any],
-    ) -> tuple[Prepared, str | None]:
+    ) -> Table:
         _refuse_unknown(reading, options)
         data, roles, column = _attach(self, data, reading, accuracy, inputs)
-        return self._prepare(data, roles), to_json(options | {"accuracy": column})
+        return self._ask(verb, data, roles, to_json(options | {"accuracy": column}))
 
     def _field(self, name: str) -> Any:
         if not hasattr(self, "_file"):

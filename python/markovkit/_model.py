@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self, Unpack
+from typing import Any, ClassVar, Self, Unpack, cast
 
-from markovkit._data import Data, Prepared, Reading, prepare
+from markovkit._data import Data, Prepared, Reading, is_on_spark, prepare
 from markovkit._errors import ModelError, UsageError, warn
 from markovkit._native import Model as NativeModel
-from markovkit._native import plot_html, summary_html, unknown, write_report
+from markovkit._native import Stream, plot_html, stream, summary_html, unknown, write_report
 from markovkit._options import to_json
 from markovkit._plot import Plot
 from markovkit._table import Table
@@ -50,9 +50,24 @@ class Model:
     def _fit(cls, data: Data, reading: Mapping[str, Any], /, **options: Any) -> Self:
         """Fit this kind. An option that is `None` takes its default."""
         _refuse_unknown(reading, options)
-        native = NativeModel.fit(cls.kind, cls._prepare(data, reading), to_json(options))
+        if is_on_spark(data):
+            from markovkit.spark._fit import fit
+
+            native = fit(cls.kind, data, reading, to_json(options))
+        else:
+            native = NativeModel.fit(cls.kind, cls._prepare(data, reading), to_json(options))
         warn(native.warnings())
         return cls._wrap(native)
+
+    def _ask(
+        self, verb: str, data: Data, reading: Mapping[str, Any], *options: str | None
+    ) -> Table:
+        """A verb's `Table`, or for data on Spark a DataFrame."""
+        if is_on_spark(data):
+            from markovkit.spark._verbs import ask
+
+            return cast(Table, ask(self, verb, data, reading, *options))
+        return Table(getattr(self._native, verb)(self._prepare(data, reading), *options))
 
     def _build(self, /, **fields: Any) -> None:
         """Become the model whose file would hold `fields`."""
@@ -97,15 +112,15 @@ class Model:
 
     def filter(self, data: Data, **reading: Unpack[Reading]) -> Table:
         """Each row's state, from that row and earlier ones only."""
-        return Table(self._native.filter(self._prepare(data, reading), None))
+        return self._ask("filter", data, reading, None)
 
     def smooth(self, data: Data, **reading: Unpack[Reading]) -> Table:
         """Each row's state, in hindsight."""
-        return Table(self._native.smooth(self._prepare(data, reading), None))
+        return self._ask("smooth", data, reading, None)
 
     def decode(self, data: Data, **reading: Unpack[Reading]) -> Table:
         """The single most likely path of states."""
-        return Table(self._native.decode(self._prepare(data, reading), None))
+        return self._ask("decode", data, reading, None)
 
     def predict(
         self,
@@ -124,6 +139,8 @@ class Model:
 
     def _predict(self, data: Data, reading: Mapping[str, Any], /, **options: Any) -> Table:
         _refuse_unknown(reading, options)
+        if data is not None:
+            return self._ask("predict", data, reading, to_json(options))
         return Table(self._native.predict(self._prepare_if_given(data, reading), to_json(options)))
 
     def _prepare_if_given(self, data: Data, reading: Mapping[str, Any]) -> Prepared | None:
@@ -133,7 +150,7 @@ class Model:
 
     def score(self, data: Data, **reading: Unpack[Reading]) -> Table:
         """The log-likelihood of each sequence."""
-        return Table(self._native.score(self._prepare(data, reading)))
+        return self._ask("score", data, reading)
 
     def simulate(
         self, steps: int | None = None, *, sequences: int | None = None, seed: int | None = None
@@ -141,6 +158,13 @@ class Model:
         """New sequences drawn from the model: by default one of 100 steps, with seed 0."""
         options = {"steps": steps, "sequences": sequences, "seed": seed}
         return Table(self._native.simulate(to_json(options)))
+
+    def stream(self) -> Stream:
+        """A filter that takes rows one at a time, for any number of ids."""
+        return self._stream()
+
+    def _stream(self, **options: Any) -> Stream:
+        return stream(self._native, to_json(options))
 
     def report(
         self, path: str | os.PathLike[str], data: Data = None, **reading: Unpack[Reading]

@@ -57,7 +57,7 @@ class Trajectory(Model):
         """
         options = {"at": at, "every": every}
         _refuse_unknown(reading, options)
-        return Table(self._native.smooth(self._prepare(data, reading), to_json(options)))
+        return self._ask("smooth", data, reading, to_json(options))
 
     def predict(
         self,

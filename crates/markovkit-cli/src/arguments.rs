@@ -33,7 +33,12 @@ pub(crate) enum Command {
         table: Option<String>,
     },
     /// Give each row's state, from that row and earlier ones only.
-    Filter(OnData<StateOptions>),
+    Filter {
+        #[command(flatten)]
+        arguments: OnData<StateOptions>,
+        #[command(flatten)]
+        live: Live,
+    },
     /// Give each row's state, in hindsight.
     Smooth(OnData<StateOptions>),
     /// Give the single most likely path of states.
@@ -125,6 +130,20 @@ pub(crate) struct OnData<O: Args> {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Live streams")]
+pub(crate) struct Live {
+    /// Answer each line of CSV or JSON Lines as it arrives (hmm, kalman, ets).
+    #[arg(long, conflicts_with_all = ["samples", "at", "every"])]
+    pub live: bool,
+    /// Keep the filters' state in this file, and resume from it.
+    #[arg(long, value_name = "FILE", requires = "live")]
+    pub checkpoint: Option<PathBuf>,
+    /// Answer each row in hindsight, once this many more of its id have come (hmm).
+    #[arg(long, value_name = "N", requires = "live")]
+    pub lag: Option<usize>,
+}
+
+#[derive(Args)]
 pub(crate) struct NoOptions {}
 
 #[derive(Args)]
@@ -133,7 +152,7 @@ pub(crate) struct Input {
     #[arg(required = true)]
     pub data: Vec<PathBuf>,
     #[command(flatten)]
-    reading: Reading,
+    pub reading: Reading,
 }
 
 impl Input {

@@ -13,8 +13,9 @@ use crate::arguments::{Command, Fit, Kind, NoOptions, OnData, Question};
 use crate::print;
 use crate::watch::watched;
 
-pub(crate) fn run(command: Command) -> Result<()> {
-    match command {
+/// Returns the exit status of a command that has said all it has to.
+pub(crate) fn run(command: Command) -> Result<u8> {
+    let done = match command {
         Command::Fit(kind) => match kind {
             Kind::Chain(arguments) => fit(&arguments, Chain::fit),
             Kind::Hmm(arguments) => fit(&arguments, Hmm::fit),
@@ -38,7 +39,10 @@ pub(crate) fn run(command: Command) -> Result<()> {
             }
             summarise(&*watched(|| Model::load(&question.model))?)
         }
-        Command::Filter(arguments) => on_data(&arguments, |model, data, options| {
+        Command::Filter { arguments, live } if live.live => {
+            return crate::live::run(&arguments, &live);
+        }
+        Command::Filter { arguments, .. } => on_data(&arguments, |model, data, options| {
             model.filter(data, options)
         }),
         Command::Smooth(arguments) => on_data(&arguments, |model, data, options| {
@@ -80,7 +84,8 @@ pub(crate) fn run(command: Command) -> Result<()> {
             clap_complete::generate(shell, &mut Command::command(), "markovkit", &mut script);
             print::text(String::from_utf8_lossy(&script))
         }
-    }
+    };
+    done.map(|()| 0)
 }
 
 fn fit<O: Args, M: Verbs>(arguments: &Fit<O>, learn: fn(&Data<'_>, &O) -> Result<M>) -> Result<()> {
@@ -114,17 +119,21 @@ fn compare(question: &Question<NoOptions>, other: PathBuf, report: Option<&Path>
 }
 
 /// Refuses outputs that would replace an input, or each other.
-fn check_outputs(output: Option<&Path>, report: Option<&Path>, inputs: &[&Path]) -> Result<()> {
+pub(crate) fn check_outputs(
+    output: Option<&Path>,
+    other: Option<&Path>,
+    inputs: &[&Path],
+) -> Result<()> {
     let whole = |path: Option<&Path>| std::path::absolute(path?).ok();
-    if report.is_some() && whole(report) == whole(output) {
+    if other.is_some() && whole(other) == whole(output) {
         return Err(Error::new(
             ErrorKind::Usage,
-            "--output and --report name the same file; change one",
+            "two outputs name the same file; change one",
         ));
     }
     output
         .into_iter()
-        .chain(report)
+        .chain(other)
         .try_for_each(|path| check_output(path, inputs.iter().copied()))
 }
 

@@ -2,7 +2,9 @@
 
 mod arguments;
 mod commands;
+mod live;
 mod print;
+mod signals;
 mod watch;
 
 use std::ffi::OsString;
@@ -12,9 +14,6 @@ use clap::Parser;
 use markovkit::ErrorKind;
 
 pub use self::watch::Progress;
-
-/// The exit status that shells give a program stopped by Ctrl-C.
-const INTERRUPTED: u8 = 130;
 
 /// Runs the command line, the program's name included, and returns its exit status:
 /// 0 when done, 1 for bad data or a failed job, 2 for wrong usage.
@@ -27,12 +26,13 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return error.exit_code() as u8;
         }
     };
-    let Err(error) = commands::run(command) else {
-        return 0;
+    let error = match commands::run(command) {
+        Ok(status) => return status,
+        Err(error) => error,
     };
     let status = match error.kind() {
         ErrorKind::System(BrokenPipe) => return 0,
-        ErrorKind::Interrupted => INTERRUPTED,
+        ErrorKind::Interrupted => signals::status().unwrap_or(1),
         ErrorKind::Usage => 2,
         _ => 1,
     };

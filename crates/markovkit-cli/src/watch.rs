@@ -1,39 +1,27 @@
-//! Progress at a terminal, and Ctrl-C.
+//! Progress at a terminal.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Once, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use markovkit::{Monitor, Result, monitored};
 
+use crate::signals;
+
 /// A job shorter than this shows no progress.
 const QUIET: Duration = Duration::from_millis(500);
-/// How long a job has after Ctrl-C to stop by itself and remove its temporary files.
-const GRACE: Duration = Duration::from_millis(700);
-
-static STOP: AtomicBool = AtomicBool::new(false);
 
 /// Runs `job` so that it shows its progress and Ctrl-C stops it.
 pub(crate) fn watched<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
-    static HANDLER: Once = Once::new();
-    HANDLER.call_once(|| {
-        // Without a handler Ctrl-C still ends the program, only less tidily.
-        let _ = ctrlc::set_handler(|| {
-            STOP.store(true, Ordering::Relaxed);
-            std::thread::sleep(GRACE);
-            std::process::exit(crate::INTERRUPTED.into());
-        });
-    });
-    let progress = Progress::new();
-    monitored(Arc::new(Watch(progress)), job)
+    signals::listen();
+    monitored(Arc::new(Watch(Progress::new())), job)
 }
 
 struct Watch(Progress);
 
 impl Monitor for Watch {
     fn should_stop(&self) -> bool {
-        STOP.load(Ordering::Relaxed)
+        signals::status().is_some()
     }
 
     fn progress(&self, stage: &'static str, done: u64, total: Option<u64>) {

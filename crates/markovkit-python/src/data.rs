@@ -12,7 +12,7 @@ use markovkit::{Array, Cells, Data, Error, options};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::PyString;
+use pyo3::types::{PyInt, PyString};
 use pyo3_arrow::PyRecordBatchReader;
 
 use crate::job;
@@ -104,14 +104,35 @@ impl<'py> Held<'py> {
                     job::exception(payload.py(), &error.into())
                 })?]))
             }
-            _ => {
-                let stream = payload.extract::<PyRecordBatchReader>()?.into_reader()?;
-                let batches = job::run(payload.py(), || {
-                    stream.map(|batch| batch.map_err(Error::from)).collect()
-                })?;
-                table(Data::frame(batches))
+            "part" => {
+                let (rows, outline): (Bound<'py, PyAny>, PyBackedStr) = payload.extract()?;
+                table(frame(&rows)?.part(job::run(payload.py(), || options::from_json(&outline))?))
             }
+            _ => table(frame(payload)?),
         })
+    }
+}
+
+fn frame(table: &Bound<'_, PyAny>) -> PyResult<Data<'static>> {
+    let stream = table.extract::<PyRecordBatchReader>()?.into_reader()?;
+    job::run(table.py(), || {
+        stream.map(|batch| batch.map_err(Error::from)).collect()
+    })
+    .map(Data::frame)
+}
+
+/// The text of a cell; empty if it is missing.
+pub(crate) fn label<'py>(cell: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyString>> {
+    if cell.is_exact_instance_of::<PyInt>() {
+        return cell.str();
+    }
+    match cell.cast::<PyString>() {
+        Ok(text) => Ok(text.clone()),
+        Err(_) => Ok(cell
+            .py()
+            .import("markovkit._data")?
+            .call_method1("label", (cell,))?
+            .cast_into()?),
     }
 }
 
@@ -120,15 +141,7 @@ fn intern(cells: &Bound<'_, PyAny>) -> PyResult<(Vec<u32>, Vec<String>)> {
     let (mut codes, mut labels) = (Vec::new(), Vec::new());
     let mut known: HashMap<String, u32> = HashMap::new();
     for cell in cells.try_iter()? {
-        let cell = cell?;
-        let text = match cell.cast::<PyString>() {
-            Ok(text) => text.clone(),
-            Err(_) => cell
-                .py()
-                .import("markovkit._data")?
-                .call_method1("label", (cell,))?
-                .cast_into()?,
-        };
+        let text = label(&cell?)?;
         let label = text.to_str()?;
         codes.push(known.get(label).copied().unwrap_or_else(|| {
             known.insert(label.into(), labels.len() as u32);

@@ -4,7 +4,9 @@ mod chain;
 mod data;
 mod hmm;
 mod job;
+mod live;
 mod model;
+mod parts;
 mod report;
 mod table;
 
@@ -26,7 +28,9 @@ mod _native {
             describe_chain, first_chain_round, merge_chain_shards,
         },
         hmm::{first_hmm_round, learn_hmm_shard, merge_hmm_shards},
+        live::{Belief, Stream, stream},
         model::Model,
+        parts::{gathering, keys, merge_outlines, outline},
         report::{plot_html, summary_html, table_html, write_comparison, write_report},
         table::Table,
     };

@@ -7,6 +7,7 @@ pub mod chain;
 pub mod ets;
 pub mod hmm;
 pub mod kalman;
+pub mod live;
 pub mod trajectory;
 
 mod calendar;

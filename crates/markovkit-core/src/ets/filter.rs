@@ -1,6 +1,9 @@
 //! A fitted model running over a series, one step at a time.
 
+use std::borrow::Cow;
 use std::f64::consts::TAU;
+
+use serde::{Deserialize, Serialize};
 
 use super::form::Effect;
 use super::model::{Fit, Member, Sign};
@@ -11,10 +14,18 @@ use crate::{Result, job};
 /// The members of a [`Fit`] at some point of a series. Batch and live filtering both use it.
 #[derive(Debug, Clone)]
 pub struct Filter<'a> {
-    pub(super) fit: &'a Fit,
+    pub(super) fit: Cow<'a, Fit>,
     pub(super) smoothers: Vec<Smoother>,
     /// The fit's sign, until a value contradicts it.
     pub(super) sign: Sign,
+}
+
+/// All that a [`Filter`] knows beyond its fit.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Bookmark {
+    states: Vec<State>,
+    sign: Sign,
 }
 
 /// One step of a filter. In a combination each number is the members' weighted mean.
@@ -51,12 +62,12 @@ impl Step {
 }
 
 impl<'a> Filter<'a> {
-    /// Resumes from one state for each member, as [`Filter::states`] gives them.
-    pub fn resume<'s>(fit: &'a Fit, states: impl IntoIterator<Item = &'s State>) -> Self {
+    /// Resumes from one state for each member.
+    pub(super) fn resume<'s>(fit: &'a Fit, states: impl IntoIterator<Item = &'s State>) -> Self {
         let smoother =
             |(member, state): (&Member, _)| Smoother::new(member.form, member.parameters, state);
         Self {
-            fit,
+            fit: Cow::Borrowed(fit),
             smoothers: fit.members.iter().zip(states).map(smoother).collect(),
             sign: fit.sign,
         }
@@ -94,8 +105,40 @@ impl<'a> Filter<'a> {
         filter
     }
 
-    /// Each member's state, for saving.
-    pub fn states(&self) -> Vec<State> {
+    /// Where it stood when `bookmark` was made, unless that is not of this fit.
+    pub fn at_bookmark(fit: &'a Fit, bookmark: &Bookmark) -> Option<Self> {
+        let Bookmark { states, sign } = bookmark;
+        let fits = states.len() == fit.members.len()
+            && fit
+                .members
+                .iter()
+                .zip(states)
+                .all(|(member, state)| member.has_seasons_of(state));
+        fits.then(|| Self {
+            sign: *sign,
+            ..Self::resume(fit, states)
+        })
+    }
+
+    /// Where it stands.
+    pub fn bookmark(&self) -> Bookmark {
+        Bookmark {
+            states: self.states(),
+            sign: self.sign,
+        }
+    }
+
+    /// The same filter, with a copy of its fit.
+    pub fn into_owned(self) -> Filter<'static> {
+        Filter {
+            fit: Cow::Owned(self.fit.into_owned()),
+            smoothers: self.smoothers,
+            sign: self.sign,
+        }
+    }
+
+    /// Each member's state.
+    pub(super) fn states(&self) -> Vec<State> {
         let members = self.fit.members.iter().zip(&self.smoothers);
         members
             .map(|(member, smoother)| smoother.state(&member.start))
@@ -156,6 +199,15 @@ impl Fit {
 }
 
 impl Member {
+    /// Whether the seasons of `state` are as long as its own.
+    pub(super) fn has_seasons_of(&self, state: &State) -> bool {
+        self.start
+            .seasons
+            .iter()
+            .map(Vec::len)
+            .eq(state.seasons.iter().map(Vec::len))
+    }
+
     /// The standard deviation of a one-step error where `mean` is expected.
     pub(super) fn sd_at(&self, mean: f64) -> f64 {
         match self.form.error {

@@ -103,7 +103,7 @@ impl Allowance {
 impl Filter<'_> {
     /// Fills `rows`, each of [`Levels::width`] numbers, with the forecasts of the next steps.
     pub fn forecast(&self, levels: &Levels, rows: &mut [f64]) -> Result<()> {
-        let allowance = Allowance::of(self.fit);
+        let allowance = Allowance::of(&self.fit);
         let half_widths = levels.half_widths(allowance.freedom);
         let members = self.fit.members.iter().zip(&self.smoothers);
         let outlooks =

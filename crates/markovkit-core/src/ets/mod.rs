@@ -30,7 +30,7 @@ mod tests;
 mod validate;
 
 pub use backtest::{Accuracy, Backtest, backtest};
-pub use filter::{Filter, Step};
+pub use filter::{Bookmark, Filter, Step};
 pub use fit::fit;
 pub use forecast::Levels;
 pub use form::{Effect, Form, Trend};

@@ -113,9 +113,8 @@ fn check_state(member: &Member, state: &State) -> Result<(), &'static str> {
             && state.seasons.iter().all(|season| season.len() > 1),
         "a seasonal form needs one or two lists of indices under seasons, and any other form none",
     )?;
-    let lengths = |state: &State| state.seasons.iter().map(Vec::len).collect::<Vec<_>>();
     require(
-        lengths(state) == lengths(&member.start),
+        member.has_seasons_of(state),
         "the start and the end have different seasons",
     )?;
     let is_positive =

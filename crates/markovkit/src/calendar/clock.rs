@@ -4,12 +4,13 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZone};
 use markovkit_io::{NO_TIME, TimeStyle, Times, time_zone};
+use serde::{Deserialize, Serialize};
 
 use super::{DAY, SECOND};
 use crate::Result;
 
 /// The time of one row.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Moment {
     Number(f64),
     /// Both in microseconds since 1970.
@@ -19,11 +20,24 @@ pub(crate) enum Moment {
     },
 }
 
+impl Moment {
+    /// As a timeline counts it.
+    pub fn ticks(self) -> f64 {
+        match self {
+            Self::Number(number) => number,
+            Self::Date { utc, .. } => utc as f64,
+        }
+    }
+}
+
 /// Converts between the two in the zone of a time column.
 #[derive(Debug, Clone)]
 pub(crate) struct Clock(Option<TimeZone>);
 
 impl Clock {
+    /// For times in text, which carry any offset that they have.
+    pub const AS_WRITTEN: Self = Self(None);
+
     pub fn new(style: Option<&TimeStyle>) -> Result<Self> {
         let name = style.and_then(|style| style.zone.as_deref());
         Ok(Self(

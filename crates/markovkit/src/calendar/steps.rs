@@ -132,6 +132,27 @@ impl Calendar {
         }
     }
 
+    /// The step at which `other`, a calendar of the same steps, starts.
+    pub fn position_of_start(&self, other: &Self) -> Option<i64> {
+        self.position(match other.start {
+            Start::Number(number) => Moment::Number(number),
+            Start::Date(date) => Moment::Date {
+                utc: date,
+                wall: date,
+            },
+        })
+    }
+
+    /// The time of a step, as a timeline counts it.
+    pub fn ticks(&self, position: i64, clock: &Clock) -> f64 {
+        match (self.start, self.step) {
+            (Start::Number(start), Step::Number(step)) => {
+                tidy(start + step * position as f64, step)
+            }
+            _ => self.instant(position, clock).unwrap_or(NO_TIME) as f64,
+        }
+    }
+
     /// How many open steps precede a step that is counted from 1970, unless it is closed itself.
     fn open_steps_before(&self, step: i64) -> Option<i64> {
         let Step::Open {
@@ -154,16 +175,8 @@ impl Calendar {
     pub fn extend(&self, times: &mut Times, positions: impl Iterator<Item = i64>, clock: &Clock) {
         match (times, self.start, self.step) {
             (Times::Plain(numbers), Start::Number(start), Step::Number(step)) => {
-                // Rounded far below the step, so that three steps of 0.1 make 0.3.
-                let scale = 10_f64.powi((9.0 - step.log10().floor()).clamp(0.0, 22.0) as i32);
-                let tidy = |x: f64| {
-                    if (x * scale).abs() < 1e15 {
-                        (x * scale).round() / scale
-                    } else {
-                        x
-                    }
-                };
-                numbers.extend(positions.map(|position| tidy(start + step * position as f64)));
+                numbers
+                    .extend(positions.map(|position| tidy(start + step * position as f64, step)));
             }
             (Times::Plain(numbers), ..) => numbers.extend(positions.map(|_| f64::NAN)),
             (Times::Clock { micros, .. }, ..) => micros
@@ -241,6 +254,16 @@ impl Calendar {
             _ => self.date(position).map_or(self.start, Start::Date),
         };
         Self { start, ..self }
+    }
+}
+
+/// Rounds far below `step`, so that three steps of 0.1 make 0.3.
+fn tidy(time: f64, step: f64) -> f64 {
+    let scale = 10_f64.powi((9.0 - step.log10().floor()).clamp(0.0, 22.0) as i32);
+    if (time * scale).abs() < 1e15 {
+        (time * scale).round() / scale
+    } else {
+        time
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) use self::intake::Intake;
 pub use self::reading::Reading;
 pub(crate) use self::roles::Roles;
 pub use self::roles::{Coordinates, coordinates};
+use crate::ets::Outline;
 use crate::{Error, Result};
 
 /// Rows to learn from or to answer about. Nothing is read until a verb needs it.
@@ -23,6 +24,8 @@ use crate::{Error, Result};
 pub struct Data<'a> {
     pub(crate) origin: Origin<'a>,
     pub(crate) reading: Reading,
+    /// Present if the rows are a part of a larger table.
+    pub(crate) whole: Option<Outline>,
 }
 
 #[derive(Debug, Clone)]
@@ -35,7 +38,11 @@ pub(crate) enum Origin<'a> {
 impl<'a> Data<'a> {
     fn new(origin: Origin<'a>) -> Self {
         let reading = Reading::default();
-        Self { origin, reading }
+        Self {
+            origin,
+            reading,
+            whole: None,
+        }
     }
 
     /// A file in any supported format; `-` is standard input.
@@ -84,6 +91,17 @@ impl<'a> Data<'a> {
     pub fn columns(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.reading.columns = columns.into_iter().map(Into::into).collect();
         self
+    }
+
+    /// Says that the rows are some of the ids of a larger table, whose times `whole` outlines.
+    ///
+    /// An ETS model then treats them as it would within that table. It is no error if none of them
+    /// can be fitted or answered.
+    pub fn part(self, whole: Outline) -> Self {
+        Self {
+            whole: Some(whole),
+            ..self
+        }
     }
 
     /// The files that this data comes from.

@@ -111,7 +111,7 @@ impl Reading {
         }
     }
 
-    pub(super) fn hints(self) -> Result<Hints> {
+    pub(crate) fn hints(self) -> Result<Hints> {
         let separator = self.separator.map(|separator| match separator.as_bytes() {
             b"tab" | b"\\t" => Ok(b'\t'),
             &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),

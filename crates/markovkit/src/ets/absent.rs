@@ -10,7 +10,7 @@ use crate::{Error, Result};
 pub(super) fn check(grid: &Grid, gathering: &Gathering) -> Result<()> {
     let series = grid.series;
     let (sequences, cells) = (series.sequences(), series.rows().values());
-    let are_totals = gathering.every.is_some() && gathering.is_total();
+    let are_totals = gathering.has_totals();
     let are_counts = || {
         cells
             .iter()

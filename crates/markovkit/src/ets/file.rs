@@ -90,7 +90,7 @@ impl Saved for Ets {
     type File = EtsFile;
 
     fn to_file(&self) -> EtsFile {
-        self.file_with(self.entries.clone())
+        self.file_with(self.entries.to_vec())
     }
 
     fn from_file(file: EtsFile) -> Result<Self> {
@@ -100,7 +100,7 @@ impl Saved for Ets {
             gathering: file.gathering,
             intake: file.intake,
             ids: file.ids,
-            entries: file.series,
+            entries: file.series.into(),
         };
         model.check()?;
         Ok(model)

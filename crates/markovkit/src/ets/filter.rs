@@ -9,7 +9,12 @@ use super::{Ets, runs};
 use crate::table::Block;
 use crate::{Data, Result, Table, limits};
 
-const PARTS: [&str; 5] = ["level", "trend", "season", "fitted", "error"];
+pub(super) const PARTS: [&str; 5] = ["level", "trend", "season", "fitted", "error"];
+
+/// The numbers of [`PARTS`].
+pub(super) fn parts(step: Step) -> [f64; 5] {
+    [step.level, step.trend, step.season, step.fitted, step.error]
+}
 
 /// The name of a result of one of several columns, such as `units_level`.
 pub(super) fn qualified(part: &str, columns: &[&str], column: usize) -> String {
@@ -23,7 +28,7 @@ pub(super) fn qualified(part: &str, columns: &[&str], column: usize) -> String {
 pub(super) fn filter(model: &Ets, data: &Data<'_>) -> Result<Table> {
     let series = model.read(data)?;
     let (histories, sequences, width) = (
-        Histories::new(model, &series)?,
+        Histories::new(model, &series, data)?,
         series.sequences(),
         model.width(),
     );
@@ -65,9 +70,8 @@ pub(super) fn filter(model: &Ets, data: &Data<'_>) -> Result<Table> {
             for column in 0..width {
                 match histories.get(sequence * width + column)? {
                     Ok(history) => write_steps(&history, by_period, |row, step| {
-                        let parts = [step.level, step.trend, step.season, step.fitted, step.error];
                         block[row * row_size + column * PARTS.len()..][..PARTS.len()]
-                            .copy_from_slice(&parts);
+                            .copy_from_slice(&parts(step));
                     })?,
                     Err(reason) => reasons.push(reason),
                 }
@@ -77,7 +81,7 @@ pub(super) fn filter(model: &Ets, data: &Data<'_>) -> Result<Table> {
     })?;
 
     let (block, names) = (Block::new(numbers, row_size), histories.column_names());
-    let mut table = Table::new().warn(unanswered(&reasons.concat(), histories.count())?);
+    let mut table = Table::new().warn(unanswered(&reasons.concat(), histories.fatal_count())?);
     for (offset, part) in PARTS.iter().cycle().take(row_size).enumerate() {
         table = table.strided(
             qualified(part, &names, offset / PARTS.len()),
@@ -123,7 +127,7 @@ fn write_steps(
 /// A row for each series, with a `column` if there are several.
 pub(super) fn score(model: &Ets, data: &Data<'_>) -> Result<Table> {
     let series = model.read(data)?;
-    let histories = Histories::new(model, &series)?;
+    let histories = Histories::new(model, &series, data)?;
     let score = |index| -> Result<Result<(i64, f64), String>> {
         let history = match histories.get(index)? {
             Ok(history) => history,
@@ -160,7 +164,7 @@ pub(super) fn score(model: &Ets, data: &Data<'_>) -> Result<Table> {
         .numbers("log_likelihood", totals)
         .numbers("per_step", per_step)
         .integers("unseen", vec![0; count])
-        .warn(unanswered(&reasons, count)?);
+        .warn(unanswered(&reasons, histories.fatal_count())?);
     let keys = match histories.column_names()[..] {
         [_] => series.ids.each(),
         ref names => super::keys(&series.ids, Table::new(), names, 0..count),

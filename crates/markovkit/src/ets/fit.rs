@@ -27,7 +27,7 @@ impl Ets {
                 "--every, --aggregate and --absent need the rows' times; name their column with --time",
             ));
         }
-        let grid = Grid::new(&series, &gathering, true)?;
+        let grid = Grid::new(&series, &gathering, true, data.whole.as_ref())?;
         absent::check(&grid, &gathering)?;
 
         let (sequences, width) = (series.sequences(), series.rows().width());
@@ -47,7 +47,7 @@ impl Ets {
                     .and_then(|(layout, _)| fit_one(&grid, &layout, column, &settings, options));
                 match fitted {
                     Ok(fitted) => *entry = fitted,
-                    Err(error) if count == 1 => return Err(error),
+                    Err(error) if count == 1 && data.whole.is_none() => return Err(error),
                     Err(error) => entry.failure = Some(excuse(error)?.into()),
                 }
             }
@@ -66,9 +66,9 @@ impl Ets {
             gathering: gathering.clone(),
             intake: grid.intake(),
             ids: series.ids.clone(),
-            entries,
+            entries: entries.into(),
         };
-        if model.entries.iter().all(|entry| entry.fit.is_none()) {
+        if data.whole.is_none() && model.entries.iter().all(|entry| entry.fit.is_none()) {
             return Err(Error::data(format!(
                 "no series could be fitted; {}",
                 model.failure(0)

@@ -30,22 +30,40 @@ pub enum Aggregate {
 
 impl Aggregate {
     pub(super) fn of(self, cells: impl Iterator<Item = f64>) -> f64 {
-        let (mut count, mut result) = (0.0, f64::NAN);
-        for cell in cells.filter(|cell| !cell.is_nan()) {
-            count += 1.0;
-            result = match self {
-                _ if result.is_nan() => cell,
-                Self::Sum | Self::Mean => result + cell,
-                Self::Min => result.min(cell),
-                Self::Max => result.max(cell),
-                Self::First | Self::Count => result,
-                Self::Last => cell,
-            };
-        }
-        match self {
-            Self::Count => count,
-            Self::Mean => result / count,
-            _ => result,
+        let mut tally = Tally::default();
+        cells.for_each(|cell| tally.add(self, cell));
+        tally.value(self)
+    }
+}
+
+/// The cells of one period so far.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Tally {
+    count: f64,
+    result: f64,
+}
+
+impl Tally {
+    pub fn add(&mut self, aggregate: Aggregate, cell: f64) {
+        self.result = match aggregate {
+            _ if cell.is_nan() => return,
+            _ if self.count == 0.0 => cell,
+            Aggregate::Sum | Aggregate::Mean => self.result + cell,
+            Aggregate::Min => self.result.min(cell),
+            Aggregate::Max => self.result.max(cell),
+            Aggregate::First | Aggregate::Count => self.result,
+            Aggregate::Last => cell,
+        };
+        self.count += 1.0;
+    }
+
+    pub fn value(self, aggregate: Aggregate) -> f64 {
+        match aggregate {
+            Aggregate::Count => self.count,
+            _ if self.count == 0.0 => f64::NAN,
+            Aggregate::Mean => self.result / self.count,
+            _ => self.result,
         }
     }
 }
@@ -63,18 +81,18 @@ pub enum Absent {
 /// How rows become the values of steps. A model keeps it for the data of later verbs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Gathering {
+pub struct Gathering {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub every: Option<Every>,
+    pub(super) every: Option<Every>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub aggregate: Option<Aggregate>,
+    pub(super) aggregate: Option<Aggregate>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub absent: Option<Absent>,
+    pub(super) absent: Option<Absent>,
 }
 
 impl Gathering {
     /// Reads what `select` chooses. Text can be counted, and only numbers summed.
-    pub fn read<'d>(
+    pub(super) fn read<'d>(
         &self,
         select: impl FnOnce(Candidates) -> Result<Selection<'d, 'static>>,
     ) -> Result<Series<'d>> {
@@ -90,8 +108,17 @@ impl Gathering {
         selection.read()
     }
 
-    /// Whether a period's value grows with its number of rows.
-    pub fn is_total(&self) -> bool {
-        matches!(self.aggregate, Some(Aggregate::Sum | Aggregate::Count))
+    /// The value of a step that has no row.
+    pub(super) fn absent_value(&self) -> f64 {
+        if self.absent == Some(Absent::Zero) {
+            0.0
+        } else {
+            f64::NAN
+        }
+    }
+
+    /// Whether steps are periods whose value grows with their number of rows.
+    pub(super) fn has_totals(&self) -> bool {
+        self.every.is_some() && matches!(self.aggregate, Some(Aggregate::Sum | Aggregate::Count))
     }
 }

@@ -18,6 +18,7 @@ pub(super) struct Histories<'a> {
     matches: Vec<Option<usize>>,
     /// Whether the data's times can be placed on the model's calendars.
     shares_times: bool,
+    is_part: bool,
 }
 
 /// One series of the data, with its fit.
@@ -55,6 +56,12 @@ impl Ets {
     }
 }
 
+pub(super) fn which_id() -> Error {
+    Error::data(
+        "the model has several ids, and the data does not say which is meant; name its column with --id",
+    )
+}
+
 /// Such as `series "north", column "units"`.
 fn name(ids: &crate::series::Ids, columns: &[&str], series: usize) -> String {
     let column = format!(
@@ -69,7 +76,7 @@ fn name(ids: &crate::series::Ids, columns: &[&str], series: usize) -> String {
 }
 
 impl<'a> Histories<'a> {
-    pub fn new(model: &'a Ets, series: &'a Series<'a>) -> Result<Self> {
+    pub fn new(model: &'a Ets, series: &'a Series<'a>, data: &Data<'_>) -> Result<Self> {
         let (known, given) = (
             model.entries.len() / model.width(),
             series.sequences().len(),
@@ -77,9 +84,7 @@ impl<'a> Histories<'a> {
         let matches = if known == 1 && (model.ids.is_empty() || series.ids.is_empty()) {
             vec![Some(0); given]
         } else if series.ids.is_empty() {
-            return Err(Error::data(
-                "the model has several ids, and the data does not say which is meant; name its column with --id",
-            ));
+            return Err(which_id());
         } else {
             let labels = (0..known).map(|sequence| (model.ids.label(sequence), sequence));
             let labels: foldhash::HashMap<_, _> = labels.collect();
@@ -91,12 +96,11 @@ impl<'a> Histories<'a> {
             .times
             .as_ref()
             .map(|times| matches!(times, Times::Clock { .. }));
-        let mut fitted = model.entries.iter().filter(|entry| entry.fit.is_some());
-        let shares_times =
-            fitted.all(|entry| entry.calendar.map(|calendar| calendar.has_dates()) == has_dates);
+        let shares_times = model.has_calendars(has_dates);
         Ok(Self {
             model,
-            grid: Grid::new(series, &model.gathering, !shares_times)?,
+            grid: Grid::new(series, &model.gathering, !shares_times, data.whole.as_ref())?,
+            is_part: data.whole.is_some(),
             matches,
             shares_times,
         })
@@ -105,6 +109,15 @@ impl<'a> Histories<'a> {
     /// The number of series, which are numbered as [`Ets::entries`] are.
     pub fn count(&self) -> usize {
         self.matches.len() * self.model.width()
+    }
+
+    /// How many series must go unanswered for the verb to fail. A part of a table never does.
+    pub fn fatal_count(&self) -> usize {
+        if self.is_part {
+            usize::MAX
+        } else {
+            self.count()
+        }
     }
 
     /// How many series hold about `values` values.
@@ -126,7 +139,7 @@ impl<'a> Histories<'a> {
     pub fn get(&self, series: usize) -> Result<Result<History, String>> {
         match self.try_get(series) {
             Ok(history) => Ok(Ok(history)),
-            Err(error) if self.count() == 1 => Err(error),
+            Err(error) if self.fatal_count() == 1 => Err(error),
             Err(error) => {
                 let name = name(&self.grid.series.ids, &self.column_names(), series);
                 Ok(Err(format!("{name}: {}", excuse(error)?)))

@@ -17,6 +17,7 @@ mod filter;
 mod fit;
 mod gathering;
 mod history;
+mod live;
 mod options;
 mod predict;
 mod simulate;
@@ -27,17 +28,18 @@ mod time;
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use markovkit_core::ets::{Backtest, PackedFit};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::gathering::Gathering;
-pub use self::gathering::{Absent, Aggregate};
+pub use self::gathering::{Absent, Aggregate, Gathering};
 pub use self::options::{EtsModel, EtsOptions};
 use self::time::Calendar;
-pub use self::time::Every;
+pub use self::time::{Every, Outline};
 use crate::data::Intake;
+use crate::live::{Stream, StreamOptions};
 use crate::model::{Saved, no_such_table, not_for};
 use crate::options::only;
 use crate::series::Ids;
@@ -56,7 +58,7 @@ pub struct Ets {
     intake: Intake,
     ids: Ids,
     /// Sequence after sequence, and within each a series for every column.
-    entries: Vec<Entry>,
+    entries: Arc<Vec<Entry>>,
 }
 
 /// One series: its fit, or why there is none.
@@ -76,6 +78,22 @@ struct Entry {
 }
 
 impl Ets {
+    /// How rows become the values of steps.
+    pub fn gathering(&self) -> &Gathering {
+        &self.gathering
+    }
+
+    fn check_predict(&self, options: &PredictOptions) -> Result<()> {
+        only(options, &["steps", "level"], self.kind(), "predict")?;
+        options.check()
+    }
+
+    /// Whether every fitted series has a calendar of dates, of numbers, or for `None` none.
+    fn has_calendars(&self, of_dates: Option<bool>) -> bool {
+        let mut fitted = self.entries.iter().filter(|entry| entry.fit.is_some());
+        fitted.all(|entry| entry.calendar.map(|calendar| calendar.has_dates()) == of_dates)
+    }
+
     /// Series in each sequence.
     fn width(&self) -> usize {
         self.reading.columns.len().max(1)
@@ -188,8 +206,7 @@ impl Verbs for Ets {
     }
 
     fn predict(&self, data: Option<&Data<'_>>, options: &PredictOptions) -> Result<Table> {
-        only(options, &["steps", "level"], self.kind(), "predict")?;
-        options.check()?;
+        self.check_predict(options)?;
         predict::predict(self, data, options)
     }
 
@@ -205,6 +222,11 @@ impl Verbs for Ets {
             "simulate",
         )?;
         simulate::simulate(self, options)
+    }
+
+    fn stream(&self, options: &StreamOptions) -> Result<Stream> {
+        only(options, &[], self.kind(), "a stream")?;
+        Ok(Stream::new(live::Follower::new(self), options))
     }
 
     fn reading(&self) -> &Reading {

@@ -30,7 +30,8 @@ pub(super) fn predict(
     let series = data.map(|data| model.read(data)).transpose()?;
     let histories = series
         .as_ref()
-        .map(|series| Histories::new(model, series))
+        .zip(data)
+        .map(|(series, data)| Histories::new(model, series, data))
         .transpose()?;
     let count = histories
         .as_ref()
@@ -94,7 +95,10 @@ pub(super) fn predict(
         }
     }
     numbers.truncate(answered.len() * size);
-    let warning = unanswered(&reasons, count)?;
+    let warning = unanswered(
+        &reasons,
+        histories.as_ref().map_or(count, Histories::fatal_count),
+    )?;
 
     let rows = answered
         .iter()
@@ -115,16 +119,24 @@ pub(super) fn predict(
                 .account(&histories.grid.intake())
         }
     };
-    let block = Block::new(numbers, levels.width());
-    let leads = answered.iter().flat_map(|_| 1..=steps as i64);
+    Ok(keys.beside(tabulate(numbers, options)).warn(warning))
+}
+
+/// The step, forecast and interval columns, from the rows that filters forecast.
+pub(super) fn tabulate(numbers: Vec<f64>, options: &PredictOptions) -> Table {
+    let width = 1 + 2 * options.level.len();
+    let leads = (1..=options.steps as i64)
+        .cycle()
+        .take(numbers.len() / width);
+    let (leads, block) = (leads.collect(), Block::new(numbers, width));
     let mut table = Table::new()
-        .integers("step", leads.collect())
+        .integers("step", leads)
         .strided("forecast", &block, 0);
     for (index, level) in options.level.iter().enumerate() {
         table = table.strided(format!("low_{level}"), &block, 1 + 2 * index);
         table = table.strided(format!("high_{level}"), &block, 2 + 2 * index);
     }
-    Ok(keys.beside(table).warn(warning))
+    table
 }
 
 /// The time column of a table that lists `stretches`, or no column if they have no calendar.

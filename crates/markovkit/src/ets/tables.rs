@@ -52,7 +52,7 @@ pub(super) fn member_name(role: Option<Role>, form: Form) -> String {
 pub(super) fn series(model: &Ets) -> Result<Table> {
     let [mut statuses, mut models, mut seasons, mut steps, mut notes] = <[Words; 5]>::default();
     let (mut observations, mut criteria) = (Vec::new(), Vec::new());
-    for entry in &model.entries {
+    for entry in model.entries.iter() {
         job::checkpoint()?;
         let fit = entry.fit.as_ref().map(|fit| fit.unpack());
         let periods = fit

@@ -19,6 +19,7 @@ mod fit;
 mod follower;
 mod form;
 mod layout;
+mod live;
 mod names;
 mod options;
 mod predict;
@@ -45,6 +46,7 @@ pub use self::options::{Covariance, HmmOptions, Init};
 use self::record::Record;
 pub use self::shards::{Merged, Round};
 pub use self::track::Track;
+use crate::live::{Stream, StreamOptions};
 use crate::model::Saved;
 use crate::{
     Data, Kind, PredictOptions, Quality, Reading, Result, SimulateOptions, StateOptions, Summary,
@@ -172,6 +174,10 @@ impl Verbs for Hmm {
         )?;
         options.check(self.layout.width() + 3)?;
         simulate::simulate(self, options)
+    }
+
+    fn stream(&self, options: &StreamOptions) -> Result<Stream> {
+        live::stream(self, options)
     }
 
     fn reading(&self) -> &Reading {

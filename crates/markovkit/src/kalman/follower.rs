@@ -42,6 +42,10 @@ pub struct Follower {
 pub struct Estimate<'f> {
     /// A number for each of [`Follower::names`], with NaN for "no value".
     pub numbers: &'f [f64],
+    /// The mean of the state.
+    pub means: &'f [f64],
+    /// Its covariance matrix, if the follower keeps that.
+    pub covariances: &'f [f64],
     /// Whether the row was set aside.
     pub outlier: bool,
     /// Whether the track started afresh there.
@@ -83,6 +87,14 @@ impl Kalman {
 }
 
 impl Follower {
+    /// Says whether to keep the whole covariance matrix in a result.
+    pub fn with_covariances(self, keeps: bool) -> Self {
+        Self {
+            estimates: Estimates::new(&self.system, 1, keeps),
+            ..self
+        }
+    }
+
     /// The names of the numbers in a result. In `filter`, `outlier` and `jump` come after them.
     pub fn names(&self) -> &[String] {
         &self.names
@@ -122,7 +134,12 @@ impl Follower {
             .step(&mut track.state, row, &mut self.estimates)?;
         track.gap.vote(gap.unwrap_or(0.0));
 
-        let Estimates { means, sds, .. } = &mut self.estimates;
+        let Estimates {
+            means,
+            sds,
+            covariances,
+            ..
+        } = &mut self.estimates;
         if self.inputs.is_none() {
             blank_unseen(&mut track.seen, is_first, values, means);
         }
@@ -130,7 +147,7 @@ impl Follower {
             Compass::new(globe, self.system.band()).restore(
                 (atlas, atlas.pin()),
                 false,
-                [means, sds, &mut []],
+                [means, sds, covariances],
             );
         }
         self.numbers.clear();
@@ -143,6 +160,8 @@ impl Follower {
         }
         Ok(Estimate {
             numbers: &self.numbers,
+            means,
+            covariances,
             outlier: verdict == Verdict::Outlier,
             jump: verdict == Verdict::Jump,
         })

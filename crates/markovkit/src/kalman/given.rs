@@ -99,11 +99,7 @@ impl Kalman {
         let mut selection =
             Selection::recall(data, &self.reading, width, Candidates::Numbers, &reserved)?;
         let extras = match (self.law.moving(), accuracy) {
-            (None, Some(_)) => {
-                return Err(Error::usage(
-                    "--accuracy is for motions; let observation_noise vary by step instead",
-                ));
-            }
+            (None, Some(_)) => return Err(accuracy_needs_motion()),
             (None, None) if !reserved.is_empty() => Extras::Inputs,
             (_, Some(_)) => Extras::Accuracy,
             (_, None) if own.is_some_and(|own| selection.has(own)) => Extras::Accuracy,
@@ -117,6 +113,10 @@ impl Kalman {
         }
         Ok((selection, extras))
     }
+}
+
+pub(super) fn accuracy_needs_motion() -> Error {
+    Error::usage("--accuracy is for motions; let observation_noise vary by step instead")
 }
 
 impl<'s> Given<'s> {

@@ -22,6 +22,7 @@ mod follower;
 mod geography;
 mod given;
 mod law;
+mod live;
 mod options;
 mod predict;
 mod score;
@@ -45,6 +46,7 @@ use self::law::Law;
 pub use self::options::{KalmanOptions, MotionChoice};
 pub use self::track::Track;
 use crate::data::Intake;
+use crate::live::{Stream, StreamOptions};
 use crate::model::{Saved, no_such_table, not_for};
 use crate::{
     Data, Kind, PredictOptions, Quality, Reading, Result, SimulateOptions, StateOptions, Summary,
@@ -143,6 +145,10 @@ impl Verbs for Kalman {
 
     fn simulate(&self, options: &SimulateOptions) -> Result<Table> {
         self.draw(options)
+    }
+
+    fn stream(&self, options: &StreamOptions) -> Result<Stream> {
+        live::stream(self, options)
     }
 
     fn reading(&self) -> &Reading {

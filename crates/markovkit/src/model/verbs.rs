@@ -6,6 +6,7 @@ use markovkit_io::names::{quoted, suggest};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::live::{Stream, StreamOptions};
 use crate::{
     Data, Error, Kind, PredictOptions, Reading, Result, SimulateOptions, StateOptions, Summary,
     Table, TableOptions,
@@ -48,6 +49,12 @@ pub trait Verbs: Send + Sync {
 
     /// New sequences drawn from the model.
     fn simulate(&self, options: &SimulateOptions) -> Result<Table>;
+
+    /// A filter that takes rows one at a time.
+    fn stream(&self, _options: &StreamOptions) -> Result<Stream> {
+        let advice = "predict says what follows the rows so far";
+        Err(not_for(self.kind(), "a live stream", advice))
+    }
 
     /// How the model's data was read, which later verbs repeat.
     fn reading(&self) -> &Reading;

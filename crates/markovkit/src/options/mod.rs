@@ -31,6 +31,11 @@ pub fn from_json<T: DeserializeOwned>(json: &str) -> Result<T> {
     })
 }
 
+/// The inverse of [`from_json`].
+pub fn to_json(options: &impl Serialize) -> String {
+    serde_json::json!(options).to_string()
+}
+
 /// One word of a fixed set, such as `day-first`, spelt as it is in JSON.
 pub fn word<T: DeserializeOwned>(word: &str) -> Result<T> {
     serde_json::from_value(word.into()).map_err(|error| Error::usage(explain(&error)))

@@ -10,7 +10,7 @@ use crate::labels::natural;
 use crate::{Array, Table};
 
 /// Joins the values of several id columns into one label.
-pub(super) const JOINT: &str = "\u{1f}";
+pub(crate) const JOINT: &str = "\u{1f}";
 
 /// The id columns, with a value for each sequence. There are none if the data had no id.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

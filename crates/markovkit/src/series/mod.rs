@@ -16,8 +16,8 @@ use std::borrow::Cow;
 use markovkit_core::{Rows, Sequences};
 use markovkit_io::{NO_TIME, Place, Times};
 
-pub(crate) use self::ids::Ids;
-pub(crate) use self::select::{Candidates, Selection};
+pub(crate) use self::ids::{Ids, JOINT};
+pub(crate) use self::select::{Candidates, Selection, assign_roles};
 pub(crate) use self::symbols::{Symbols, find_symbol};
 use crate::data::Intake;
 use crate::table::NO_ROW;
@@ -176,4 +176,5 @@ fn first_infinite(values: &[f64]) -> Option<usize> {
     Some(block + values[block..].iter().position(|x| x.is_infinite())?)
 }
 
-const INFINITE: &str = "is infinite; correct it, or leave the cell empty if it was not measured";
+pub(crate) const INFINITE: &str =
+    "is infinite; correct it, or leave the cell empty if it was not measured";

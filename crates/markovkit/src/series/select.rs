@@ -1,11 +1,13 @@
 //! Decides which columns of the data make up a series.
 
+use std::borrow::Cow;
+
 use markovkit_io::names::{list, quoted};
 use markovkit_io::{Content, Source, TimeFormat, TimeStyle};
 
 use super::{Series, no_rows};
 use crate::data::{Origin, Roles};
-use crate::{Array, Cells, Data, Error, Reading, Result};
+use crate::{Array, Cells, Data, Error, Model, Reading, Result};
 
 /// Which columns can be measurements.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,23 +56,8 @@ impl<'a, 'm> Selection<'a, 'm> {
         candidates: Candidates,
         reserved: &[&str],
     ) -> Result<Self> {
-        let unnamed = saved.columns.is_empty().then(|| Reading {
-            columns: vec![String::new(); width],
-            ..saved.clone()
-        });
-        let selection = Self::choose(
-            data,
-            unnamed.as_ref().unwrap_or(saved),
-            candidates,
-            reserved,
-        )?;
-        if selection.columns.len() != width {
-            return Err(Error::data(format!(
-                "the model takes {width} column(s) of measurements, but the data has {}: {}; choose with --columns",
-                selection.columns.len(),
-                list(selection.names())
-            )));
-        }
+        let selection = Self::choose(data, &with_places(saved, width), candidates, reserved)?;
+        check_width(&selection.reading, width)?;
         Ok(selection)
     }
 
@@ -97,6 +84,9 @@ impl<'a, 'm> Selection<'a, 'm> {
                 let source = data.source(saved)?;
                 let nameless = matches!(origin, Origin::Array(_)) || !source.has_header()?;
                 let notes = assign(&source, given, &mut reading, nameless, candidates, reserved)?;
+                let earlier = reading.time_style.as_ref().map(|style| style.format);
+                let style = |time: &String| source.time_style(time, earlier);
+                reading.time_style = reading.time.as_ref().map(style).transpose()?;
                 (Input::Table(Box::new(source)), notes)
             }
         };
@@ -206,6 +196,61 @@ fn format_of(times: &[f64], saved: &Reading) -> TimeFormat {
     if is_clock { format } else { TimeFormat::Number }
 }
 
+/// `saved`, with `width` columns that are known only by position if it names none.
+fn with_places(saved: &Reading, width: usize) -> Cow<'_, Reading> {
+    match saved.columns.is_empty() {
+        true => Cow::Owned(Reading {
+            columns: vec![String::new(); width],
+            ..saved.clone()
+        }),
+        false => Cow::Borrowed(saved),
+    }
+}
+
+fn check_width(reading: &Reading, width: usize) -> Result<()> {
+    match reading.columns.len() {
+        found if found == width => Ok(()),
+        found => Err(Error::data(format!(
+            "the model takes {width} column(s) of measurements, but the data has {found}: {}; choose with --columns",
+            list(&reading.columns)
+        ))),
+    }
+}
+
+/// The roles that [`Selection::recall`] would find in `source`, and its notes.
+pub(crate) fn assign_roles(
+    source: &Source,
+    given: &Reading,
+    saved: &Reading,
+    width: usize,
+    candidates: Candidates,
+    reserved: &[&str],
+) -> Result<(Reading, Vec<String>)> {
+    let (mut reading, nameless) = (
+        given.over(&with_places(saved, width)),
+        !source.has_header()?,
+    );
+    let notes = assign(source, given, &mut reading, nameless, candidates, reserved)?;
+    check_width(&reading, width)?;
+    Ok((reading, notes))
+}
+
+impl Data<'_> {
+    /// The id and time columns that the verbs of `model` would take, or else a fit to series.
+    pub fn keys(&self, model: Option<&Model>) -> Result<Reading> {
+        let mut saved = match model {
+            Some(Model::Chain(chain)) => return chain.keys(self),
+            Some(model) => model.reading().clone(),
+            None => Reading::default(),
+        };
+        // Which of the others are the measurements is for the verb to say.
+        if saved.columns.is_empty() {
+            saved.columns.push("all".into());
+        }
+        Ok(Selection::choose(self, &saved, Candidates::NumbersAndText, &[])?.reading)
+    }
+}
+
 /// Settles the roles in `reading`, which holds the `given` ones over any saved ones.
 fn assign(
     source: &Source,
@@ -290,11 +335,6 @@ fn assign(
     {
         notes.extend(overlooked_id(&roles, time, &columns)?);
     }
-    let earlier = reading.time_style.as_ref().map(|style| style.format);
-    reading.time_style = time
-        .as_ref()
-        .map(|time| source.time_style(time, earlier))
-        .transpose()?;
     (reading.id, reading.time, reading.columns) = (id, time, columns);
     Ok(notes)
 }

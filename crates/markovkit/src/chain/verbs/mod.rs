@@ -52,3 +52,14 @@ fn observe(chain: &Chain, data: &Data<'_>) -> Result<Observed> {
         leading,
     })
 }
+
+impl Chain {
+    /// How the verbs would read `data`.
+    pub(crate) fn keys(&self, data: &Data<'_>) -> Result<crate::Reading> {
+        Ok(
+            settle(data, self.recipe.clone(), Some(&self.reading), None)?
+                .1
+                .reading,
+        )
+    }
+}

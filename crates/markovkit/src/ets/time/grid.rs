@@ -6,6 +6,7 @@ use markovkit_core::ets::MAX_STEPS;
 use markovkit_core::parallel;
 use markovkit_io::Times;
 
+use super::Outline;
 use super::periods::Periods;
 use crate::calendar::{Calendar, Clock, DAY, Moment, Seconds, Spacing, Step, positions};
 use crate::data::Intake;
@@ -29,6 +30,8 @@ pub(in crate::ets) struct Grid<'a> {
     commonest: Option<Spacing>,
     /// The table's latest row.
     pub latest: Option<usize>,
+    /// The latest time of the larger table, if this is a part of one.
+    end: Option<Moment>,
 }
 
 /// Where the rows of one sequence fall.
@@ -43,8 +46,15 @@ pub(in crate::ets) struct Layout {
 
 impl<'a> Grid<'a> {
     /// With `infer`, prepares for sequences that come without a calendar.
-    pub fn new(series: &'a Series<'a>, gathering: &'a Gathering, infer: bool) -> Result<Self> {
+    pub fn new(
+        series: &'a Series<'a>,
+        gathering: &'a Gathering,
+        infer: bool,
+        whole: Option<&Outline>,
+    ) -> Result<Self> {
+        let outline = whole.map_or(&[][..], |whole| &whole.0);
         let mut grid = Self {
+            end: outline.last().copied(),
             series,
             clock: Clock::new(series.reading.time_style.as_ref())?,
             gathering,
@@ -65,8 +75,10 @@ impl<'a> Grid<'a> {
         if let Some(every) = &gathering.every {
             let calendar = every.calendar(grid.clock.moment(times, 0))?;
             let batches = crate::ets::runs(series.rows().len(), BATCH);
-            grid.periods = Some(match gathering.is_total() {
-                true => Periods::whole(calendar, batches, |row| grid.clock.moment(times, row))?,
+            grid.periods = Some(match gathering.has_totals() {
+                true => Periods::whole(calendar, outline, batches, |row| {
+                    grid.clock.moment(times, row)
+                })?,
                 false => Periods::all(calendar),
             });
             return Ok(grid);
@@ -141,7 +153,7 @@ impl<'a> Grid<'a> {
             };
             return Ok((layout, 0));
         };
-        let latest = self.clock.moment(times, latest);
+        let latest = self.end.unwrap_or_else(|| self.clock.moment(times, latest));
         let (calendar, positions, end) = match &self.periods {
             Some(periods) => {
                 let calendar = *known.unwrap_or(&periods.calendar);
@@ -252,12 +264,7 @@ impl<'a> Grid<'a> {
 
     /// One column's value at each step of a layout.
     pub fn values(&self, layout: &Layout, column: usize) -> Vec<f64> {
-        let absent = if self.gathering.absent == Some(Absent::Zero) {
-            0.0
-        } else {
-            f64::NAN
-        };
-        let mut values = vec![absent; layout.steps];
+        let mut values = vec![self.gathering.absent_value(); layout.steps];
         let mut cells = self.series.rows().slice(layout.rows.clone()).column(column);
         let aggregate = self.gathering.aggregate.unwrap_or(Aggregate::Sum);
         for run in layout.positions.chunk_by(|a, b| a == b) {

@@ -2,9 +2,12 @@
 
 mod every;
 mod grid;
+mod outline;
 mod periods;
 mod seasons;
 
 pub use self::every::Every;
 pub(super) use self::grid::{Grid, Layout};
+pub use self::outline::Outline;
+pub(super) use self::periods::{CLEARLY, period};
 pub(super) use crate::calendar::{Calendar, Clock};

@@ -9,7 +9,7 @@ use crate::calendar::{Calendar, Moment, Start, Step, month};
 use crate::{Error, Result};
 
 /// The share of a period by which it must fall short of all the others to count as partial.
-const CLEARLY: f64 = 0.05;
+pub(in crate::ets) const CLEARLY: f64 = 0.05;
 
 /// The periods of a whole table.
 pub(super) struct Periods {
@@ -49,6 +49,7 @@ impl Periods {
     /// left out if the rows reach clearly less far into them than into any other.
     pub fn whole(
         calendar: Calendar,
+        outline: &[Moment],
         batches: impl Iterator<Item = Range<usize>>,
         moment: impl Fn(usize) -> Moment + Sync,
     ) -> Result<Self> {
@@ -61,6 +62,17 @@ impl Periods {
             Ok::<_, Error>(reaches)
         })?;
         let mut reaches = BTreeMap::new();
+        for (period, passed) in outline.iter().map(|&moment| period(&calendar, moment)) {
+            extend(
+                &mut reaches,
+                period,
+                Reach {
+                    from: passed,
+                    until: passed,
+                    rows: 0,
+                },
+            );
+        }
         for (period, reach) in parts.into_iter().flatten() {
             extend(&mut reaches, period, reach);
         }
@@ -103,7 +115,7 @@ impl Periods {
 }
 
 /// The period that holds `moment`, and how much of it has passed by then.
-fn period(calendar: &Calendar, moment: Moment) -> (i64, f64) {
+pub(in crate::ets) fn period(calendar: &Calendar, moment: Moment) -> (i64, f64) {
     let divide = |distance: i64, length: i64| {
         (
             distance.div_euclid(length),
