@@ -234,6 +234,11 @@ def test_a_broken_json_line_is_passed_over(track, command):
     assert [f"line {line}:" in done.stderr for line in (1, 2, 3)] == [True, False, True]
 
 
+@pytest.mark.parametrize("text", ["time,x,y\r1,2,3\r", '[{"time": 1, "x": 2, "y": 3}]'])
+def test_a_file_that_is_no_stream_is_refused(track, command, text):
+    assert "a line feed after each row" in live(command, track, input=text, status=1).stderr
+
+
 def test_an_id_that_may_number_the_rows_must_be_named(command, examples):
     words = ["filter", examples / "mood.json", "-", "--live"]
     rows = "id,activity\n1,party\n2,party\n"

@@ -67,6 +67,7 @@ def test_the_clean_file_is_read_right(save):
 
 
 SAVED_AGAIN = {
+    "a currency as the unit": CLEAN.replace("\n", "\n,,$\n", 1),
     "semicolons": lines(lambda s, d, u: f"{s};{d};{european(u)}", "store;date;units"),
     "thousands": lines(lambda s, d, u: f'{s},{d},"${u:,.2f}"'),
     "tabs": CLEAN.replace(",", "\t"),
@@ -244,3 +245,20 @@ def test_frames_of_every_library_give_the_same(save):
     clean = result(save(CLEAN))
     for frame in frames:
         assert result(frame, columns="units") == clean
+
+
+@pytest.mark.parametrize("as_list", [False, True])
+def test_the_nan_that_python_writes_in_json_is_a_gap(save, as_list):
+    rows = [{"id": 'a "NaN\\', "t": t, "x": x} for t, x in enumerate([1, np.nan, 3, 5, 4])]
+    text = json.dumps(rows) if as_list else "\n".join(map(json.dumps, rows))
+    tables = (mk.Trajectory.fit(it).table("parameters") for it in (save(text), pd.DataFrame(rows)))
+    pd.testing.assert_frame_equal(*(table.to_pandas() for table in tables))
+
+
+def test_a_cover_sheet_is_passed_over(save, tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"Sales export": ["March"]}).to_excel(book, sheet_name="Cover", index=False)
+        pd.read_csv(save(CLEAN)).to_excel(book, sheet_name="Data", index=False)
+    assert result(tmp_path / "book.xlsx") == result(save(CLEAN))
+    with pytest.raises(mk.DataError, match="--sheet chooses another"):
+        mk.Trajectory.fit(tmp_path / "book.xlsx", columns="costs")

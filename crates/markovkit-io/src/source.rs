@@ -149,7 +149,7 @@ impl Source {
         flatten(
             self.inputs
                 .iter()
-                .map(|input| formats::lines::chunks(input, &self.hints)),
+                .map(|input| formats::lines::chunks(input, &self.hints, formats::lines::split)),
         )
     }
 }
@@ -171,11 +171,18 @@ fn find(reader: &dyn Reader, file: &str, wanted: &str) -> Result<String> {
     let problem = match names::matches(columns, wanted)[..] {
         [only] => return Ok(columns[only].clone()),
         [] if reader.may_hold(wanted) => return Ok(wanted.into()),
-        [] => format!(
-            "there is no column {}; {}",
-            quoted(wanted),
-            names::suggest(wanted, columns)
-        ),
+        [] => {
+            let problem = format!(
+                "there is no column {}; {}",
+                quoted(wanted),
+                names::suggest(wanted, columns)
+            );
+            // The sheet or the header that was taken may be the cause.
+            reader
+                .notes()
+                .iter()
+                .fold(problem, |problem, note| format!("{problem} ({note})"))
+        }
         _ => format!(
             "several columns are called {}; rename all but one",
             quoted(wanted)

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use super::{Chunk, Chunks, Extent, Reader, lines};
 use crate::batch::Cells;
+use crate::blocks::Block;
 use crate::number::Marks;
 use crate::{Batch, Error, Hints, Input, Place, Result, Text};
 
@@ -17,7 +18,14 @@ use crate::{Batch, Error, Hints, Input, Place, Result, Text};
 const DEEPEST: usize = 8;
 
 pub(super) fn recognises(head: &[u8]) -> bool {
-    let mut marks = head.iter().filter(|byte| !byte.is_ascii_whitespace());
+    // JSON below a fence or a comment is better refused as JSON than read as CSV.
+    let is_remark = |line: &&[u8]| {
+        [&b"```"[..], b"//", b"#"]
+            .iter()
+            .any(|mark| line.starts_with(mark))
+    };
+    let lines = head.split(|&byte| byte == b'\n').skip_while(is_remark);
+    let mut marks = lines.flatten().filter(|byte| !byte.is_ascii_whitespace());
     matches!(
         (marks.next(), marks.next()),
         (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{'))
@@ -63,6 +71,7 @@ pub(super) fn columns(objects: &Batch) -> Result<Vec<String>> {
 
 fn read_list(input: &Input, hints: &Hints) -> Result<Batch> {
     let bytes = input.take(input.text(hints.encoding.as_deref())?, u64::MAX)?;
+    let bytes = with_standard_numbers(&bytes);
     let objects: Vec<&RawValue> = serde_json::from_slice(&bytes).map_err(|error| {
         Error::in_file(input.name(), format!("this is not valid JSON: {error}"))
     })?;
@@ -79,12 +88,49 @@ fn read_list(input: &Input, hints: &Hints) -> Result<Batch> {
     })
 }
 
+/// Python writes NaN and Infinity, which JSON lacks. They become null and "inf".
+fn with_standard_numbers(text: &[u8]) -> Cow<'_, [u8]> {
+    const WORDS: [(&[u8], &[u8]); 3] = [
+        (b"NaN", b"null"),
+        (b"Infinity", b"\"inf\""),
+        (b"-Infinity", b"\"-inf\""),
+    ];
+    if WORDS[..2]
+        .iter()
+        .all(|(word, _)| memchr::memmem::find(text, word).is_none())
+    {
+        return text.into();
+    }
+    let (mut standard, mut rest, mut in_string) = (Vec::with_capacity(text.len()), text, false);
+    while let Some(&byte) = rest.first() {
+        let word = WORDS
+            .iter()
+            .find(|(word, _)| !in_string && rest.starts_with(word));
+        let taken = word.map_or(
+            rest.len().min(1 + usize::from(byte == b'\\')),
+            |(word, _)| word.len(),
+        );
+        standard.extend(word.map_or(&rest[..taken], |(_, spelt)| spelt));
+        in_string = (in_string != (byte == b'"')) && byte != b'\n';
+        rest = &rest[taken..];
+    }
+    standard.into()
+}
+
+/// A batch with the text of one object in each row.
+pub(super) fn objects(mut block: Block) -> Result<Batch> {
+    if let Cow::Owned(bytes) = with_standard_numbers(&block.bytes) {
+        block.bytes = bytes;
+    }
+    lines::split(block)
+}
+
 impl Json {
     /// Batches with the text of one object in each row.
     fn objects(&self) -> Result<Chunks<'static>> {
         match self.list.clone() {
             Some(list) => Ok(Box::new(std::iter::once(Ok(Chunk::new(|| Ok(list)))))),
-            None => lines::chunks(&self.input, &self.hints),
+            None => lines::chunks(&self.input, &self.hints, objects),
         }
     }
 }

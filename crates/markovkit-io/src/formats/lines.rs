@@ -8,18 +8,22 @@ use crate::blocks::{Block, Blocks, after_last_line};
 use crate::number::Marks;
 use crate::{Batch, Hints, Input, Place, Result, Text};
 
-pub(crate) fn chunks(input: &Input, hints: &Hints) -> Result<Chunks<'static>> {
+pub(crate) fn chunks(
+    input: &Input,
+    hints: &Hints,
+    split: fn(Block) -> Result<Batch>,
+) -> Result<Chunks<'static>> {
     let blocks = Blocks::new(
         input.text(hints.encoding.as_deref())?,
         input.name(),
         after_last_line,
     );
-    Ok(Box::new(blocks.map(|block| {
-        block.map(|block| Chunk::new(|| split(block)))
+    Ok(Box::new(blocks.map(move |block| {
+        block.map(|block| Chunk::new(move || split(block)))
     })))
 }
 
-pub(super) fn split(mut block: Block) -> Result<Batch> {
+pub(crate) fn split(mut block: Block) -> Result<Batch> {
     let text = block.take_text()?;
     let mut place = Place::lines(&block.file);
     let (mut spans, mut empty_rows, mut start) = (Vec::new(), 0, 0);

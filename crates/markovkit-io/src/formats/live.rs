@@ -4,7 +4,7 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use super::csv::Csv;
-use super::{Chunk, Chunks, Extent, Reader, json, lines};
+use super::{Chunk, Chunks, Extent, Reader, json};
 use crate::blocks::Block;
 use crate::{Batch, Content, Error, Hints, Input, Lines, Result, Source, names};
 
@@ -46,6 +46,14 @@ impl Dialect {
         hints: &Hints,
         expected: Expected<'_>,
     ) -> Result<Option<Self>> {
+        if let Some((line, text)) = lines.filled().next()
+            && (text.trim_ascii().contains(&b'\r')
+                || matches!(text.trim_ascii(), b"[" | [b'[', b'{', ..])
+                || text.iter().take(8).any(|&byte| byte == 0))
+        {
+            let problem = "--live reads CSV or JSON Lines, with a line feed after each row; leave it out for this file";
+            return Err(Error::on_line(&lines.file, line, problem));
+        }
         let is_json = lines
             .filled()
             .take(2)
@@ -68,7 +76,7 @@ impl Dialect {
     }
 
     fn of_json(lines: &Lines, expected: Expected<'_>) -> Self {
-        let objects = Decoder(Box::new(lines::split));
+        let objects = Decoder(Box::new(json::objects));
         let mut columns: Vec<String> = Vec::new();
         for name in objects
             .sift(lines.clone(), &|objects| json::columns(&objects))
@@ -161,7 +169,7 @@ impl Dialect {
                 let plan = csv.plan(names).with_full_rows();
                 Box::new(move |block| plan.decode(block))
             }
-            None => Box::new(move |block| json::project(lines::split(block)?, names.clone())),
+            None => Box::new(move |block| json::project(json::objects(block)?, names.clone())),
         })
     }
 }

@@ -41,31 +41,38 @@ pub(super) fn open(input: &Input, hints: &Hints) -> Result<Arc<dyn Reader>> {
             found => found,
         },
     };
+    let mut chosen = None;
     for sheet in candidates.into_iter().map(|index| &sheets[index]) {
         let text = as_csv(&mut book, sheet).map_err(|error| Error::damaged(file, error))?;
-        if text.is_empty() {
-            continue;
+        // A cover sheet has a line or two of text.
+        let filled = text
+            .split(|&byte| byte == b'\n')
+            .filter(|line| line.iter().any(|&byte| byte != b','));
+        let lines = filled.take(3).count();
+        if lines == 3 || (lines > 0 && chosen.is_none()) {
+            chosen = Some((sheet, Arc::<[u8]>::from(text)));
         }
-        let text: Arc<[u8]> = text.into();
-        let reopen =
-            Box::new(move || Ok(Box::new(Cursor::new(text.clone())) as Box<dyn Read + Send>));
-        let mut csv = Csv::new(
-            reopen,
-            file,
-            &Hints {
-                separator: Some(b','),
-                ..hints.clone()
-            },
-        )?;
-        if sheets.len() > 1 && hints.sheet.is_none() {
-            csv.notes.push(format!(
-                "Read the sheet {}; --sheet chooses another.",
-                quoted(sheet)
-            ));
+        if lines == 3 {
+            break;
         }
-        return Ok(Arc::new(csv));
     }
-    Err(Error::in_file(file, "the sheet is empty"))
+    let (sheet, text) = chosen.ok_or_else(|| Error::in_file(file, "the sheet is empty"))?;
+    let reopen = Box::new(move || Ok(Box::new(Cursor::new(text.clone())) as Box<dyn Read + Send>));
+    let mut csv = Csv::new(
+        reopen,
+        file,
+        &Hints {
+            separator: Some(b','),
+            ..hints.clone()
+        },
+    )?;
+    if sheets.len() > 1 && hints.sheet.is_none() {
+        csv.notes.push(format!(
+            "Read the sheet {}; --sheet chooses another.",
+            quoted(sheet)
+        ));
+    }
+    Ok(Arc::new(csv))
 }
 
 /// Reads cell by cell, since one stray cell far out would make a dense range enormous.

@@ -71,7 +71,7 @@ pub struct Reading {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header: Option<u64>,
 
-    /// The sheet of a workbook; by default the first that holds anything.
+    /// The sheet of a workbook; by default the first that holds a table.
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sheet: Option<String>,

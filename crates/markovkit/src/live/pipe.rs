@@ -124,7 +124,9 @@ impl Stream {
             None => sink.write([run.stream.pending()?])?,
         }
         let Tally { rows, left_out } = run.tally;
-        if left_out > 0 {
+        if rows == 0 {
+            (run.report)(Event::Note("There were no rows of data."));
+        } else if left_out > 0 {
             (run.report)(Event::Warning(&format!(
                 "Left out {} of {}.",
                 crate::grouped(left_out),

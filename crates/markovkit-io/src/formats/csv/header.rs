@@ -82,6 +82,7 @@ fn is_units(row: &Row) -> bool {
             && (cell.is_empty()
                 || bracketed
                 || cell.starts_with(['%', '°'])
+                || ["$", "€", "£", "¥", "₹"].contains(&cell)
                 || cell.split('/').all(known))
     };
     // Dashes alone may be a first row of gaps.
