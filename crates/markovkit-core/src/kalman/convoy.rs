@@ -1,18 +1,17 @@
 //! Many short tracks with the same times and gaps, as a 3-D array holds them.
 //!
 //! They share every gain and deviation, which are found once, from the longest. Only the means are
-//! left, and those advance four tracks at a time, with the same roundings as they would alone.
+//! left, and those advance eight tracks at a time, with the same roundings as they would alone.
 
 use std::ops::Range;
 
 use super::algebra::shape::Shape;
-use super::algebra::vectors::LANES;
 use super::estimates::{Estimates, Spread};
 use super::evidence::Evidence;
 use super::forward::gate::Filter;
 use super::forward::score::Score;
 use super::forward::state::State;
-use super::lanes::Lanes;
+use super::lanes::{LANES, Lanes};
 use super::model::system::System;
 use super::smoother::backward::Backward;
 use super::smoother::replay::Replay;
@@ -175,45 +174,35 @@ impl<'a, S: Shape> Convoy<'a, S> {
         } else {
             self.filtered_sds()
         };
-        let mut means = vec![0.0; sequences.rows().len() * self.system.states];
-        let mut sd_rows = vec![0; sequences.rows().len()];
-        let parts = parallel::split_mut(
-            &mut means,
-            batches.iter().map(|(_, rows)| rows * self.system.states),
-        );
-        let parts = parts.into_iter().zip(parallel::split_mut(
-            &mut sd_rows,
-            batches.iter().map(|batch| batch.1),
-        ));
-        let calm = parallel::map(
-            batches.iter().zip(parts),
-            |((batch, _), (means, sd_rows))| {
-                let (offset, mut is_calm) = (sequences.bounds()[batch.start], true);
-                self.each_group(batch.clone(), |group, lanes| {
-                    if hindsight {
-                        lanes.smooth(&self.replays);
-                    } else {
-                        is_calm &= !lanes.surprises(&self.limits).contains(&true);
-                    }
-                    for (lane, rows) in group.map(|sequence| sequences.range(sequence)).enumerate()
-                    {
-                        let (first, states) = (rows.start - offset, self.system.states);
-                        lanes.write(
-                            &self.replays,
-                            lane,
-                            &mut means[first * states..][..rows.len() * states],
-                            states,
-                        );
-                        (sd_rows[first..][..rows.len()]
-                            .iter_mut()
-                            .zip(firsts[rows.len()]..))
-                        .for_each(|(slot, row)| *slot = row);
-                    }
-                    Ok(())
-                })?;
-                Ok::<_, Error>(is_calm)
-            },
-        )?;
+        let (states, mut sd_rows) = (self.system.states, vec![0; sequences.rows().len()]);
+        let shares = parallel::split_mut(&mut sd_rows, batches.iter().map(|batch| batch.1));
+        let write = |batch: Range<usize>, mut means: &mut [f64], mut sd_rows: &mut [u32]| {
+            let mut is_calm = true;
+            self.each_group(batch, |group, lanes| {
+                if hindsight {
+                    lanes.smooth(&self.replays);
+                } else {
+                    is_calm &= !lanes.surprises(&self.limits).contains(&true);
+                }
+                let mut tracks: [&mut [f64]; LANES] = Default::default();
+                for (track, sequence) in tracks.iter_mut().zip(group) {
+                    let rows = sequences.range(sequence).len();
+                    *track = means.split_off_mut(..rows * states).unwrap_or_default();
+                    let slots = sd_rows.split_off_mut(..rows).unwrap_or_default();
+                    (slots.iter_mut().zip(firsts[rows]..)).for_each(|(slot, row)| *slot = row);
+                }
+                lanes.write(&self.replays, &mut tracks, states);
+                Ok(())
+            })?;
+            Ok::<_, Error>(is_calm)
+        };
+        let (means, calm) =
+            parallel::fill(batches.iter().map(|(_, rows)| rows * states), |parts| {
+                let tasks = batches.iter().zip(parts).zip(shares);
+                parallel::map(tasks, |(((batch, _), part), sd_rows)| {
+                    write(batch.clone(), part.values(), sd_rows)
+                })
+            })?;
         let estimates = Estimates {
             means,
             sds,

@@ -3,14 +3,19 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use fearless_simd::{f64x4, prelude::*};
+use fearless_simd::{f64x8, prelude::*};
 
 use super::algebra::shape::Shape;
 use super::algebra::small::MOST_SMALL;
-use super::algebra::vectors::{LANES, with_vectors};
+use super::algebra::vectors::with_vectors;
 use super::model::system::Law;
 use super::smoother::replay::Replay;
 use crate::Sequences;
+
+/// Tracks in a group: enough that one vector's arithmetic fills the wait for another's.
+pub(crate) const LANES: usize = 8;
+/// Rows of a group that fit in the nearest cache.
+const CACHED_ROWS: usize = 32;
 
 /// A number for each track.
 type Lane = [f64; LANES];
@@ -30,15 +35,15 @@ pub(crate) struct Lanes {
 }
 
 /// The same in registers. Nothing is fused or reordered, so each lane rounds as a lone filter does.
-struct State<V: Simd>([f64x4<V>; MOST_SMALL]);
+struct State<V: Simd>([f64x8<V>; MOST_SMALL]);
 
 impl<V: Simd> State<V> {
     #[inline(always)]
     fn load(simd: V, [first, second, third]: &Means) -> Self {
         let vectors = [
-            f64x4::load_array_ref(simd, first),
-            f64x4::load_array_ref(simd, second),
-            f64x4::load_array_ref(simd, third),
+            f64x8::load_array_ref(simd, first),
+            f64x8::load_array_ref(simd, second),
+            f64x8::load_array_ref(simd, third),
         ];
         Self(vectors)
     }
@@ -64,7 +69,7 @@ impl<V: Simd> State<V> {
     }
 
     #[inline(always)]
-    fn seen_by(&self, sensor: &[f64]) -> f64x4<V> {
+    fn seen_by(&self, sensor: &[f64]) -> f64x8<V> {
         let mut sum = self.0[0] * sensor[0];
         for (&state, &share) in self.0.iter().zip(sensor).skip(1) {
             sum += state * share;
@@ -73,7 +78,7 @@ impl<V: Simd> State<V> {
     }
 
     #[inline(always)]
-    fn correct(&mut self, gain: &[f64], innovation: f64x4<V>) {
+    fn correct(&mut self, gain: &[f64], innovation: f64x8<V>) {
         for (state, &gain) in self.0.iter_mut().zip(gain) {
             *state += innovation * gain;
         }
@@ -105,14 +110,10 @@ impl Lanes {
             .iter()
             .zip(self.innovations.chunks_exact_mut(self.rows))
         {
+            let (channel, width) = (replay.filter.part.channels[0], sequences.rows().width());
             for (lane, sequence) in (0..LANES).zip(group.clone()) {
-                let values = sequences
-                    .get(sequence)
-                    .column(replay.filter.part.channels[0]);
-                cells
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(cells, value)| cells[lane] = value);
+                let rows = sequences.get(sequence).values().chunks_exact(width);
+                (cells.iter_mut().zip(rows)).for_each(|(cells, row)| cells[lane] = row[channel]);
             }
         }
         let lengths = lengths.map(|length| length as f64);
@@ -124,7 +125,7 @@ impl Lanes {
     /// Replaces the measurements in `innovations` by their innovations.
     #[inline(always)]
     fn forward<S: Shape, V: Simd>(&mut self, simd: V, replays: &[Replay<S>], lengths: Lane) {
-        let zero = f64x4::splat(simd, 0.0);
+        let zero = f64x8::splat(simd, 0.0);
         let parts = self
             .means
             .chunks_exact_mut(self.rows)
@@ -138,7 +139,7 @@ impl Lanes {
                     .for_each(|(lanes, &mean)| lanes.fill(mean));
             }
             let (mut state, mut rows_left) =
-                (State::load(simd, &start), f64x4::load_array(simd, lengths));
+                (State::load(simd, &start), f64x8::load_array(simd, lengths));
             let rows = means.iter_mut().zip(innovations).zip(&mut self.squares);
             for (row, ((means, cells), squares)) in rows.enumerate() {
                 let gains = replay.gains(row);
@@ -147,7 +148,7 @@ impl Lanes {
                 }
                 let update = &gains.updates[0];
                 if update.measured {
-                    let values = f64x4::load_array_ref(simd, cells);
+                    let values = f64x8::load_array_ref(simd, cells);
                     let error = values - state.seen_by(&update.sensor);
                     state.correct(&update.gain, error);
                     if let Some(left) = update.share_left_if_tiny() {
@@ -158,7 +159,7 @@ impl Lanes {
                     }
                     let error = rows_left.simd_gt(zero).select(error, zero);
                     error.store_array(cells);
-                    (f64x4::load_array_ref(simd, squares)
+                    (f64x8::load_array_ref(simd, squares)
                         + error * error * update.precision.max(0.0))
                     .store_array(squares);
                 }
@@ -197,7 +198,7 @@ impl Lanes {
                 if gains.updates[0].measured {
                     sources.correct(
                         &gains.updates[0].link_gain,
-                        f64x4::load_array_ref(simd, innovation),
+                        f64x8::load_array_ref(simd, innovation),
                     );
                 }
             }
@@ -206,6 +207,9 @@ impl Lanes {
 
     /// Whether each track has a row whose squares exceed its limit.
     pub fn surprises(&self, limits: &[f64]) -> [bool; LANES] {
+        if limits.first() == Some(&f64::INFINITY) {
+            return [false; LANES];
+        }
         let exceed = |any: [bool; LANES], (squares, &limit): (&Lane, &f64)| {
             from_fn(|lane| any[lane] | (squares[lane] > limit))
         };
@@ -222,21 +226,23 @@ impl Lanes {
         self.means[part * self.rows + row].map(|state| state[lane])
     }
 
-    /// Writes one track's means as rows of `width` states.
-    pub fn write<S: Shape>(
-        &self,
-        replays: &[Replay<S>],
-        lane: usize,
-        cells: &mut [f64],
-        width: usize,
-    ) {
-        for (replay, means) in replays.iter().zip(self.means.chunks_exact(self.rows)) {
-            let states = &replay.filter.part.states[..replay.filter.shape.states()];
-            for (cells, means) in cells.chunks_exact_mut(width).zip(means) {
-                states
-                    .iter()
-                    .zip(means)
-                    .for_each(|(&state, mean)| cells[state] = mean[lane % LANES]);
+    /// Writes each track's means as rows of `width` states.
+    pub fn write<S: Shape>(&self, replays: &[Replay<S>], tracks: &mut [&mut [f64]], width: usize) {
+        for first in (0..self.rows).step_by(CACHED_ROWS) {
+            for (replay, means) in replays.iter().zip(self.means.chunks_exact(self.rows)) {
+                let (own, count) = (&replay.filter.part.states, replay.filter.shape.states());
+                // Bounded here, so that no cell needs a check.
+                let states: [usize; MOST_SMALL] =
+                    from_fn(|at| own[at.min(count - 1)].min(width - 1));
+                let means = &means[first..self.rows.min(first + CACHED_ROWS)];
+                for (lane, track) in (0..LANES).zip(&mut *tracks) {
+                    let rows = track.get_mut(first * width..).unwrap_or_default();
+                    for (cells, means) in rows.chunks_exact_mut(width).zip(means) {
+                        for (&state, mean) in states.iter().zip(means).take(count) {
+                            cells[state] = mean[lane];
+                        }
+                    }
+                }
             }
         }
     }
