@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::screen::is_duplicate;
 use crate::kalman::{Tracks, Verdict};
-use crate::{Rows, Sequences};
+use crate::{Result, Rows, Sequences, job};
 
 /// A sample is this many evenly spread runs of rows.
 const SAMPLE_RUNS: usize = 8;
@@ -24,23 +24,26 @@ pub(super) struct Kept {
 }
 
 impl Kept {
-    pub fn all(tracks: &Tracks<'_>) -> Self {
+    pub fn all(tracks: &Tracks<'_>) -> Result<Self> {
         Self::of_runs(tracks, std::iter::once(0..tracks.sequences.rows().len()))
     }
 
     /// Enough rows for a first estimate, or `None` if that would be most of them.
-    pub fn sample(tracks: &Tracks<'_>) -> Option<Self> {
+    pub fn sample(tracks: &Tracks<'_>) -> Result<Option<Self>> {
         let spacing = tracks.sequences.rows().len() / SAMPLE_RUNS;
         let runs = (0..SAMPLE_RUNS).map(|run| run * spacing..run * spacing + RUN_ROWS);
-        let sample = (spacing >= 2 * RUN_ROWS).then(|| Self::of_runs(tracks, runs))?;
+        if spacing < 2 * RUN_ROWS {
+            return Ok(None);
+        }
+        let sample = Self::of_runs(tracks, runs)?;
         let rows = Rows::new(&sample.values, sample.width);
         let needed = RUN_ROWS / 4 + 3 * sample.bounds.len();
         let is_covered =
             |channel| rows.column(channel).filter(|value| !value.is_nan()).count() >= needed;
-        (0..sample.width).all(is_covered).then_some(sample)
+        Ok((0..sample.width).all(is_covered).then_some(sample))
     }
 
-    fn of_runs(tracks: &Tracks<'_>, runs: impl Iterator<Item = Range<usize>>) -> Self {
+    fn of_runs(tracks: &Tracks<'_>, runs: impl Iterator<Item = Range<usize>>) -> Result<Self> {
         let (rows, bounds) = (tracks.sequences.rows(), tracks.sequences.bounds());
         let mut kept = Self {
             values: Vec::new(),
@@ -57,6 +60,7 @@ impl Kept {
             kept.times.reserve(run.len());
             let mut next_start = run.start;
             for row in run {
+                job::checkpoint_at(row)?;
                 let verdict = tracks
                     .verdicts
                     .map_or(Verdict::Kept, |verdicts| verdicts[row]);
@@ -82,7 +86,7 @@ impl Kept {
             }
         }
         kept.bounds.push(kept.times.len());
-        kept
+        Ok(kept)
     }
 
     pub fn tracks(&self) -> Tracks<'_> {

@@ -74,21 +74,24 @@ pub fn fit_motion(
         return Err(Error::Data(message.into()));
     }
     let all_kept = || vec![Verdict::Kept; tracks.sequences.rows().len()];
+    let plain = || learner.round(all_kept(), None, false);
     if !outliers {
-        return learner.finish(learner.round(all_kept(), None)?);
+        return learner.finish(plain()?);
     }
-    let mut round = match learner.round(screen(tracks), None) {
-        Err(Error::Data(_)) => learner.round(all_kept(), None),
+    let screened = screen(tracks)?;
+    let is_rough = screened.contains(&Verdict::Outlier);
+    let mut round = match learner.round(screened, None, is_rough) {
+        Err(Error::Data(_)) => plain(),
         screened => screened,
     }?;
     for _ in 0..MOST_ROUNDS {
         let verdicts = learner.system(round.motion, &round.noises).judge(tracks)?;
-        if verdicts == round.verdicts {
+        if verdicts == round.verdicts && !round.is_rough {
             break;
         }
-        round = match learner.round(verdicts, Some(&round)) {
+        round = match learner.round(verdicts, Some(&round), false) {
             // So little is left that the verdicts cannot be trusted.
-            Err(Error::Data(_)) => return learner.finish(learner.round(all_kept(), None)?),
+            Err(Error::Data(_)) => return learner.finish(plain()?),
             next => next?,
         };
     }
@@ -108,6 +111,8 @@ struct Learner<'a> {
 struct Round {
     verdicts: Vec<Verdict>,
     kept: Kept,
+    /// Whether `kept` is only a sample, which is enough to judge rows by.
+    is_rough: bool,
     motion: Motion,
     ratios: Vec<f64>,
     noises: Vec<Noise>,
@@ -170,7 +175,7 @@ impl Learner<'_> {
         Ok(supported)
     }
 
-    fn round(&self, verdicts: Vec<Verdict>, last: Option<&Round>) -> Result<Round> {
+    fn round(&self, verdicts: Vec<Verdict>, last: Option<&Round>, is_rough: bool) -> Result<Round> {
         let mut used = verdicts.clone();
         self.held
             .iter()
@@ -180,7 +185,11 @@ impl Learner<'_> {
             verdicts: Some(&used),
             ..*self.tracks
         };
-        let (kept, sample) = (Kept::all(&tracks), Kept::sample(&tracks));
+        let mut sample = Kept::sample(&tracks)?;
+        let is_rough = is_rough && sample.is_some();
+        let kept = sample
+            .take_if(|_| is_rough)
+            .map_or_else(|| Kept::all(&tracks), Ok)?;
         let trial = sample.as_ref().unwrap_or(&kept);
         let motions = self.supported(trial)?;
         let learn = |&motion: &Motion| self.learn(motion, trial, None);
@@ -201,6 +210,7 @@ impl Learner<'_> {
         Ok(Round {
             verdicts,
             kept,
+            is_rough,
             motion,
             ratios,
             noises,

@@ -2,6 +2,7 @@
 
 use crate::kalman::{Tracks, Verdict};
 use crate::stats::positive_quantile;
+use crate::{Result, job};
 
 /// A row is suspect if it lies this many times further from its neighbours' line than is usual.
 const SUSPECT: f64 = 8.0;
@@ -44,12 +45,12 @@ pub(super) fn is_duplicate(tracks: &Tracks<'_>, row: usize) -> bool {
 }
 
 /// Sets suspect rows aside, and cuts the track after them in case it jumped there.
-pub(super) fn screen(tracks: &Tracks<'_>) -> Vec<Verdict> {
+pub(super) fn screen(tracks: &Tracks<'_>) -> Result<Vec<Verdict>> {
     let rows = tracks.sequences.rows();
     let mut verdicts = vec![Verdict::Kept; rows.len()];
     let mut distances = vec![0.0; rows.len()];
     for channel in 0..rows.width() {
-        measure_distances(tracks, channel, &mut distances);
+        measure_distances(tracks, channel, &mut distances)?;
         let Some(usual) = positive_quantile(distances.iter().copied(), USUAL) else {
             continue;
         };
@@ -60,7 +61,7 @@ pub(super) fn screen(tracks: &Tracks<'_>) -> Vec<Verdict> {
         }
     }
     cut_after(&mut verdicts, 0..rows.len());
-    verdicts
+    Ok(verdicts)
 }
 
 /// Starts the track afresh at any kept row that follows one of `rows` that is set aside.
@@ -73,7 +74,7 @@ pub(super) fn cut_after(verdicts: &mut [Verdict], rows: impl Iterator<Item = usi
 }
 
 /// How far each cell of a column is from the line through the measured cells on either side.
-fn measure_distances(tracks: &Tracks<'_>, channel: usize, distances: &mut [f64]) {
+fn measure_distances(tracks: &Tracks<'_>, channel: usize, distances: &mut [f64]) -> Result<()> {
     let rows = tracks.sequences.rows();
     let time = |row: usize| tracks.times.map_or(row as f64, |times| times[row]);
     let value = |row: usize| rows.values()[row * rows.width() + channel];
@@ -87,6 +88,7 @@ fn measure_distances(tracks: &Tracks<'_>, channel: usize, distances: &mut [f64])
             continue;
         };
         for after in measured {
+            job::checkpoint_at(after)?;
             let span = time(after) - time(before);
             let share = if span > 0.0 {
                 (time(row) - time(before)) / span
@@ -108,4 +110,5 @@ fn measure_distances(tracks: &Tracks<'_>, channel: usize, distances: &mut [f64])
             (before, row) = (row, after);
         }
     }
+    Ok(())
 }
