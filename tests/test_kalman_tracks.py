@@ -299,6 +299,23 @@ def test_tracks_in_one_array_are_as_each_alone():
         pd.testing.assert_frame_equal(last, verb(tracks[-1]).to_pandas(), check_exact=True)
 
 
+def test_ragged_tracks_are_as_each_alone():
+    values = track(70, sequences=19)[["x", "y"]].to_numpy().reshape(19, 70, 2)
+    tracks = [own[: 70 - 13 * index % 70] for index, own in enumerate(values)]
+    for verb in (KNOWN.filter, KNOWN.smooth):
+        alone = np.concatenate([verb(own).means for own in tracks])
+        np.testing.assert_array_equal(verb(tracks).means, alone)
+
+
+def test_a_long_spoilt_track_is_learnt_from_all_its_other_rows():
+    values = track(20_000)[["x", "y"]].to_numpy(copy=True)
+    spoilt, wild = values.copy(), np.arange(50, 20_000, 97)
+    spoilt[wild] += 500
+    values[wild] = np.nan
+    found, expected = mk.Kalman.fit(spoilt), mk.Kalman.fit(values, outliers=False)
+    np.testing.assert_allclose(found.process_sd, expected.process_sd, rtol=1e-4)
+
+
 def test_a_model_that_does_not_fit_says_so():
     waves = 10 * np.sin(np.arange(500) / 3) + np.random.default_rng(0).normal(size=500)
     with pytest.warns(mk.ModelWarning, match="correlated"):

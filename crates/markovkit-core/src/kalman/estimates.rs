@@ -7,6 +7,7 @@ use super::algebra::shape::Shape;
 use super::algebra::vectors::unrolled;
 use super::covariance::factor::Factor;
 use super::model::system::{Part, System};
+use crate::{Result, parallel};
 
 /// The state at each row. A state of which nothing is known has an infinite deviation.
 #[derive(Debug, Clone, PartialEq)]
@@ -43,6 +44,20 @@ impl Estimates {
                     .extend_from_slice(&shared[row as usize * width..][..width])
             });
         }
+    }
+
+    /// The estimates at these `rows` of the `count` that there are.
+    pub fn take(mut self, rows: &[usize], count: usize) -> Result<Self> {
+        self.unshare();
+        for cells in [&mut self.means, &mut self.sds, &mut self.covariances] {
+            let (all, width) = (&cells[..], cells.len() / count);
+            if width > 0 {
+                *cells = parallel::rows(rows.len(), width, &|at, row| {
+                    row.copy_from_slice(&all[rows[at] * width..][..width])
+                })?;
+            }
+        }
+        Ok(self)
     }
 
     pub(crate) fn sheet(&mut self, system: &System) -> Sheet<'_> {

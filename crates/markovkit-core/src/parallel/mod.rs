@@ -13,7 +13,7 @@ use std::time::Duration;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-pub use self::parts::{Part, fill};
+pub use self::parts::{Part, fill, rows};
 use crate::{Error, job};
 
 /// How often a thread that waits for the pool polls its monitor.

@@ -52,6 +52,27 @@ pub fn fill<T: Copy + Default, R, E>(
     Ok((values, result))
 }
 
+/// A row-major result of `count` rows of `width` numbers, each of which `write` fills in.
+pub fn rows(
+    count: usize,
+    width: usize,
+    write: &(dyn Fn(usize, &mut [f64]) + Sync),
+) -> crate::Result<Vec<f64>> {
+    const RUN: usize = 1 << 12;
+    let lengths = (0..count)
+        .step_by(RUN)
+        .map(|first| width * RUN.min(count - first));
+    let (values, _) = fill(lengths, |parts| {
+        super::map((0..).step_by(RUN).zip(parts), |(first, part)| {
+            (first..)
+                .zip(part.values().chunks_exact_mut(width))
+                .for_each(|(row, cells)| write(row, cells));
+            Ok::<_, crate::Error>(())
+        })
+    })?;
+    Ok(values)
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

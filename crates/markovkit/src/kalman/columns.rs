@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::Float64Array;
 use markovkit_core::kalman::Estimates;
+use markovkit_core::parallel;
 use markovkit_io::names::bare;
 
 use super::Kalman;
@@ -48,11 +49,11 @@ impl Kalman {
     }
 
     /// Each measured column and its deviation, then the states' own, under the data's `columns`.
-    pub(super) fn tabulate(&self, estimates: Estimates, columns: &[String]) -> Table {
+    pub(super) fn tabulate(&self, estimates: Estimates, columns: &[String]) -> Result<Table> {
         let (width, states) = (self.system.width(), self.system.states());
-        let travel = self
-            .travel(columns)
-            .map_or_else(Table::new, |travel| travel.table(&estimates.means, width));
+        let travel = self.travel(columns).map_or(Ok(Table::new()), |travel| {
+            travel.table(&estimates.means, width)
+        })?;
         let own_means = (width > states).then(|| {
             let mut means = Vec::with_capacity(estimates.means.len() / width * states);
             estimates
@@ -83,14 +84,14 @@ impl Kalman {
             .fold(Table::new(), add)
             .beside(travel);
         let table = table.with_view("means", own_means.as_ref().unwrap_or(&means), &[states]);
-        match estimates.covariances.is_empty() {
+        Ok(match estimates.covariances.is_empty() {
             true => table,
             false => table.with_view(
                 "covariances",
                 &Block::new(estimates.covariances, states * states),
                 &[states, states],
             ),
-        }
+        })
     }
 
     /// How the model travels, if it has a velocity on the globe or along two of x, y and z.
@@ -146,16 +147,12 @@ impl Travel {
         }
     }
 
-    fn table(&self, means: &[f64], width: usize) -> Table {
-        let add = |table: Table, (place, name): (usize, &&str)| {
-            table.numbers(
-                *name,
-                means
-                    .chunks_exact(width)
-                    .map(|means| self.figure(place, means))
-                    .collect(),
-            )
-        };
-        self.names.iter().enumerate().fold(Table::new(), add)
+    fn table(&self, means: &[f64], width: usize) -> Result<Table> {
+        let figures = parallel::rows(means.len() / width, self.names.len(), &|row, figures| {
+            for (place, figure) in figures.iter_mut().enumerate() {
+                *figure = self.figure(place, &means[row * width..]);
+            }
+        })?;
+        Ok(Table::of_rows(self.names.iter().copied(), figures))
     }
 }

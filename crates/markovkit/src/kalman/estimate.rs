@@ -42,7 +42,9 @@ impl Kalman {
                 .windows(2)
                 .map(|ends| (ticks[ends[0]], ticks[ends[1] - 1]));
             let schedule = timeline.within(options, spans, 2 * self.system.width())?;
-            other_times = schedule.map(|schedule| (given.add_blanks(&ticks, &schedule), schedule));
+            if let Some(schedule) = schedule {
+                other_times = Some((given.add_blanks(&ticks, &schedule)?, schedule));
+            }
         }
         self.check_size(given.rows().len(), options.covariances)?;
         let outliers = options.outliers.unwrap_or(self.outliers);
@@ -61,15 +63,19 @@ impl Kalman {
                 .filter(&given.tracks(), outliers, options.covariances)?
         };
         self.finish(&given, &mut estimates, hindsight, &mut [])?;
-        let table = self.tabulate(estimates, &series.reading.columns);
-        let table = table.warn(self.time_warning(timeline));
-        Ok(match other_times {
+        let columns = &series.reading.columns;
+        let table = match other_times {
             Some((places, schedule)) => {
+                let table = self.tabulate(estimates.take(&places, given.rows().len())?, columns)?;
                 let keys = schedule.keys(&series.ids, timeline, Some("step"));
-                keys.beside(table.take(&places)).account(&series.intake)
+                keys.beside(table).account(&series.intake)
             }
-            None => series.per_row(table.beside(flags(&verdicts, None))),
-        })
+            None => series.per_row(
+                self.tabulate(estimates, columns)?
+                    .beside(flags(&verdicts, None)),
+            ),
+        };
+        Ok(table.warn(self.time_warning(timeline)))
     }
 
     pub(super) fn require_motion(&self) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use markovkit_core::kalman::{Tracks, Verdict};
-use markovkit_core::{Rows, Sequences};
+use markovkit_core::{Rows, Sequences, parallel};
 use markovkit_io::names::quoted;
 
 use super::Kalman;
@@ -212,7 +212,7 @@ impl<'s> Given<'s> {
 
     /// Adds a blank row at each time of `schedule`, after any rows at that time, and returns where
     /// each one went. `ticks` are the present rows' times.
-    pub fn add_blanks(&mut self, ticks: &[f64], schedule: &Schedule) -> Vec<usize> {
+    pub fn add_blanks(&mut self, ticks: &[f64], schedule: &Schedule) -> Result<Vec<usize>> {
         let (present, mut order, mut bounds) = (ticks.len(), Vec::new(), vec![0]);
         let time = |item: usize| {
             if item < present {
@@ -227,15 +227,20 @@ impl<'s> Given<'s> {
             order[first..].sort_by(|&a, &b| (time(a) + 0.0).total_cmp(&(time(b) + 0.0)));
             bounds.push(order.len());
         }
-        let spread = |cells: &[f64], width: usize| -> Vec<f64> {
-            let cell = |at: usize| cells.get(order[at / width] * width + at % width);
-            (0..order.len() * width)
-                .map(|at| *cell(at).unwrap_or(&f64::NAN))
-                .collect()
+        let spread = |cells: &[f64], width: usize| {
+            parallel::rows(order.len(), width, &|row, own| match order[row] {
+                item if item < present => own.copy_from_slice(&cells[item * width..][..width]),
+                _ => own.fill(f64::NAN),
+            })
         };
-        self.values = spread(&self.values, self.width).into();
-        self.accuracy = self.accuracy.as_ref().map(|accuracy| spread(accuracy, 1));
-        self.ticks = Some(order.iter().map(|&item| time(item)).collect());
+        self.values = spread(&self.values, self.width)?.into();
+        self.accuracy = self
+            .accuracy
+            .as_ref()
+            .map(|accuracy| spread(accuracy, 1))
+            .transpose()?;
+        self.ticks =
+            Some(parallel::rows(order.len(), 1, &|row, own| own[0] = time(order[row]))?.into());
         self.bounds = bounds.into();
         let mut places = vec![0; schedule.ticks.len()];
         for (row, &item) in order
@@ -245,6 +250,6 @@ impl<'s> Given<'s> {
         {
             places[item - present] = row;
         }
-        places
+        Ok(places)
     }
 }

@@ -2,12 +2,13 @@
 
 use markovkit_core::kalman::globe::Atlas;
 use markovkit_core::kalman::{Estimates, State, Tracks};
+use markovkit_core::parallel;
 use markovkit_core::stats::normal_half_width;
 
 use super::ends::{End, Ends};
 use super::given::Given;
 use super::{Kalman, Track};
-use crate::timeline::{Schedule, Timeline};
+use crate::timeline::Timeline;
 use crate::{Data, Error, Kind, PredictOptions, Reading, Result, Table};
 
 /// Metres in a degree of a great circle, for the bounds of an interval.
@@ -131,17 +132,12 @@ impl Kalman {
         if let Some(map) = &given.map {
             map.restore(&mut estimates, self.system.band(), false)?;
         }
-        let intervals = self.intervals(
-            &estimates,
-            (ends, &schedule),
-            &reading.columns,
-            &options.level,
-        );
+        let intervals = self.intervals(&estimates, ends, &reading.columns, &options.level)?;
         let steps =
             Table::new().integers("step", schedule.places().map(|(_, step)| step).collect());
         let keys = schedule.keys(&ends.ids, timeline, None).beside(steps);
         Ok(keys
-            .beside(self.tabulate(estimates, &reading.columns))
+            .beside(self.tabulate(estimates, &reading.columns)?)
             .beside(intervals))
     }
 
@@ -149,50 +145,49 @@ impl Kalman {
     fn intervals(
         &self,
         estimates: &Estimates,
-        (ends, schedule): (&Ends, &Schedule),
+        ends: &Ends,
         columns: &[String],
         levels: &[f64],
-    ) -> Table {
+    ) -> Result<Table> {
         let (width, signals) = (self.system.width(), self.system.signals());
-        let mut table = Table::new();
-        for (column, name) in columns.iter().enumerate() {
-            let spread = |(row, (sequence, step)): (usize, (u32, i64))| {
-                let (means, sds) = (
-                    &estimates.means[row * width..],
-                    &estimates.sds[row * width..],
-                );
-                let noise = self.law.observation_variance(
-                    column,
-                    ends.states[sequence as usize].rows + step as usize - 1,
-                );
-                let unit = match self.law.globe() {
-                    Some([lat, _]) if column == lat => DEGREE,
-                    Some([lat, lon]) if column == lon => {
-                        DEGREE * means[signals[lat]].to_radians().cos()
-                    }
-                    _ => 1.0,
-                };
-                (
+        let (rows, globe) = (estimates.means.len() / width, self.law.globe());
+        let steps = rows / ends.states.len();
+        let reaches = levels.iter().map(|&level| normal_half_width(level));
+        let reaches = Vec::from_iter(reaches.flat_map(|reach| [-reach, reach]));
+        if reaches.is_empty() {
+            return Ok(Table::new());
+        }
+        let cells = parallel::rows(rows, columns.len() * reaches.len(), &|row, cells| {
+            let (means, sds) = (
+                &estimates.means[row * width..],
+                &estimates.sds[row * width..],
+            );
+            let own_row = ends.states[row / steps].rows + row % steps;
+            for (column, bounds) in cells.chunks_exact_mut(reaches.len()).enumerate() {
+                let noise = self.law.observation_variance(column, own_row);
+                let (mean, sd) = (
                     means[signals[column]],
-                    (sds[signals[column]].powi(2) + noise).sqrt() / unit,
-                )
-            };
-            let spreads: Vec<(f64, f64)> = schedule.places().enumerate().map(spread).collect();
-            for &level in levels {
-                for (side, reach) in [
-                    ("low", -normal_half_width(level)),
-                    ("high", normal_half_width(level)),
-                ] {
-                    let bound = |&(mean, sd): &(f64, f64)| match self.law.globe() {
-                        Some([lat, _]) if column == lat => (mean + reach * sd).clamp(-90.0, 90.0),
-                        Some([_, lon]) if column == lon => mean + (reach * sd).clamp(-180.0, 180.0),
+                    (sds[signals[column]].powi(2) + noise).sqrt(),
+                );
+                for (bound, reach) in bounds.iter_mut().zip(&reaches) {
+                    *bound = match globe {
+                        Some([lat, _]) if column == lat => {
+                            (mean + reach * sd / DEGREE).clamp(-90.0, 90.0)
+                        }
+                        Some([lat, lon]) if column == lon => {
+                            let degree = DEGREE * means[signals[lat]].to_radians().cos();
+                            mean + (reach * sd / degree).clamp(-180.0, 180.0)
+                        }
                         _ => mean + reach * sd,
                     };
-                    let bounds = spreads.iter().map(bound);
-                    table = table.numbers(format!("{name}_{side}_{level}"), bounds.collect());
                 }
             }
-        }
-        table
+        })?;
+        let names = columns.iter().flat_map(|name| {
+            levels
+                .iter()
+                .flat_map(move |level| ["low", "high"].map(|side| format!("{name}_{side}_{level}")))
+        });
+        Ok(Table::of_rows(names, cells))
     }
 }

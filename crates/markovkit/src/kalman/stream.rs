@@ -41,16 +41,15 @@ impl Kalman {
                 },
             )
         })?;
-        Ok(keys.map(|keys| {
-            for cells in [&mut all.means, &mut all.sds, &mut all.covariances] {
-                let width = cells.len() / rows;
-                keys.left_out()
-                    .for_each(|row| cells[row * width..][..width].fill(f64::NAN));
-            }
-            let table = self.tabulate(all, self.result_names(selection.names()));
-            let table = table.beside(flags(&verdicts, keys.used.as_ref()));
-            keys.per_row(table.warn(warning))
-        }))
+        let Some(keys) = keys else { return Ok(None) };
+        for cells in [&mut all.means, &mut all.sds, &mut all.covariances] {
+            let width = cells.len() / rows;
+            keys.left_out()
+                .for_each(|row| cells[row * width..][..width].fill(f64::NAN));
+        }
+        let table = self.tabulate(all, self.result_names(selection.names()))?;
+        let table = table.beside(flags(&verdicts, keys.used.as_ref()));
+        Ok(Some(keys.per_row(table.warn(warning))))
     }
 }
 

@@ -73,6 +73,17 @@ impl Table {
         self.arrow(name, Arc::new(BooleanArray::from(values)))
     }
 
+    /// Columns with these `names` through row-major `cells`.
+    pub(crate) fn of_rows(
+        names: impl IntoIterator<Item = impl Into<String>>,
+        cells: Vec<f64>,
+    ) -> Self {
+        let names = Vec::from_iter(names);
+        let block = Block::new(cells, names.len());
+        let add = |table: Self, (at, name)| table.strided(name, &block, at);
+        names.into_iter().enumerate().fold(Self::new(), add)
+    }
+
     /// The result of `score`, from each sequence's steps, log-likelihood and unseen moves or symbols.
     pub(crate) fn scores(sequences: impl Iterator<Item = (usize, f64, usize)> + Clone) -> Self {
         let each = || sequences.clone();

@@ -1,7 +1,7 @@
 //! `fit`.
 
 use markovkit_core::trajectory::{self, Observations, Powers, Unfit};
-use markovkit_core::{Rows, Sequences};
+use markovkit_core::{Rows, Sequences, parallel};
 use markovkit_io::names::quoted;
 use markovkit_io::{Times, UNIX_SECONDS};
 
@@ -106,10 +106,13 @@ impl Trajectory {
             trajectory::fit(&observations, &powers).map_err(|error| series.locate(error))?;
         let mut warnings = Vec::from_iter(unfit(series, &curves, &powers)?);
 
+        let gaps = parallel::rows(sequences.len(), 1, &|sequence, gap| {
+            gap[0] = usual_gap(&ticks[sequences.range(sequence)]).unwrap_or(0.0);
+        })?;
         let mut curves = curves.into_iter();
         let object = |(sequence, &origin): (usize, &f64)| {
             let times = &ticks[sequences.range(sequence)];
-            let gap = usual_gap(times);
+            let gap = Some(gaps[sequence]).filter(|&gap| gap > 0.0);
             Object {
                 origin: timeline.units(origin),
                 first: timeline.units(times[0]),

@@ -111,11 +111,16 @@ impl Trajectory {
         )
     }
 
-    /// The id columns and the `column` column of a table whose rows belong to these curves.
-    fn keys<'m>(&self, rows: impl Iterator<Item = Owned<'m>>) -> (Table, Table) {
-        let (sequences, columns) = rows
-            .map(|owned| (owned.sequence as u32, owned.column as u32))
-            .unzip();
+    /// The id columns and the `column` column of a table with `each` rows for every one of `curves`.
+    fn keys(&self, curves: &[Owned<'_>], each: usize) -> (Table, Table) {
+        let codes = |code: fn(&Owned<'_>) -> usize| {
+            let mut codes = Vec::with_capacity(curves.len() * each);
+            curves
+                .iter()
+                .for_each(|owned| codes.resize(codes.len() + each, code(owned) as u32));
+            codes
+        };
+        let (sequences, columns) = (codes(|owned| owned.sequence), codes(|owned| owned.column));
         let columns = Table::new().coded(
             "column",
             Table::codes(columns),
@@ -143,7 +148,7 @@ impl Verbs for Trajectory {
     }
 
     fn summary(&self) -> Result<Summary> {
-        Ok(self.describe())
+        self.describe()
     }
 
     fn table_names(&self) -> Vec<&'static str> {
@@ -153,9 +158,9 @@ impl Verbs for Trajectory {
     fn table(&self, name: &str, options: &TableOptions) -> Result<Table> {
         crate::options::only(options, &[], Kind::Trajectory, "the tables")?;
         match name {
-            "parameters" => Ok(self.parameters(usize::MAX)),
+            "parameters" => self.parameters(usize::MAX),
             "fits" => Ok(self.fits()),
-            "motion" => Ok(self.motion()),
+            "motion" => self.motion(),
             _ => Err(no_such_table(self, name)),
         }
     }

@@ -1,22 +1,21 @@
 //! `predict`: the curves at times that were not measured.
 
-use markovkit_core::job;
-
 use markovkit_core::stats::student_half_width;
-use markovkit_core::trajectory::Estimate;
+use markovkit_core::{job, parallel};
 
 use super::{Owned, Trajectory};
-
 use crate::{PredictOptions, Result, Table};
 
-/// The half-widths of intervals at one level, each worked out once.
-pub(super) fn half_widths(level: f64) -> impl FnMut(usize) -> f64 {
+/// For each of `curves`, the half-width of its intervals at `level`, in standard errors.
+pub(super) fn half_widths(curves: &[Owned<'_>], level: f64) -> Vec<f64> {
     let mut known = foldhash::HashMap::default();
-    move |freedom| {
+    let of_curve = |owned: &Owned<'_>| {
+        let freedom = owned.curve.degrees_of_freedom();
         *known
             .entry(freedom)
             .or_insert_with(|| student_half_width(level, freedom))
-    }
+    };
+    curves.iter().map(of_curve).collect()
 }
 
 impl Trajectory {
@@ -28,45 +27,42 @@ impl Trajectory {
             .map(|object| timeline.pace(object.last, object.step, object.calendar));
         let cells = self.reading.columns.len() * (5 + 4 * options.level.len());
         let schedule = timeline.ahead(options, ends, cells)?;
-        let times = |owned: Owned<'_>| schedule.of(owned.sequence);
-        let rows = || {
-            self.curves()
-                .flat_map(|owned| times(owned).iter().map(move |&ticks| (owned, ticks)))
-        };
-        let mut forecasts: Vec<Estimate> = Vec::new();
-        for (owned, ticks) in rows() {
-            job::checkpoint_at(forecasts.len())?;
-            forecasts.push(self.at(owned, ticks, 0));
-        }
-        let (ids, columns) = self.keys(rows().map(|(owned, _)| owned));
-        let mut table = columns
-            .integers(
-                "step",
-                self.curves()
-                    .flat_map(|owned| 1..=times(owned).len() as i64)
-                    .collect(),
-            )
-            .numbers(
-                "forecast",
-                forecasts.iter().map(|forecast| forecast.value).collect(),
-            );
-        // A new measurement is off by its own error as well as by the curve's.
-        for (prefix, own_error) in [("", 1.0), ("curve_", 0.0)] {
-            for &level in &options.level {
-                let mut half_width = half_widths(level);
-                let bounds = |((owned, _), forecast): ((Owned<'_>, f64), &Estimate)| {
-                    let variance =
-                        forecast.std_error.powi(2) + own_error * owned.curve.residual_sd().powi(2);
-                    let reach = half_width(owned.curve.degrees_of_freedom()) * variance.sqrt();
-                    (forecast.value - reach, forecast.value + reach)
-                };
-                let (low, high) = rows().zip(&forecasts).map(bounds).unzip();
-                table = table
-                    .numbers(format!("{prefix}low_{level}"), low)
-                    .numbers(format!("{prefix}high_{level}"), high);
-            }
-        }
-        let times = timeline.table(rows().map(|(_, ticks)| ticks).collect(), None);
-        Ok(ids.beside(times).beside(table))
+        let (curves, steps) = (Vec::from_iter(self.curves()), schedule.of(0).len());
+        let levels = options.level.iter();
+        let reaches = Vec::from_iter(levels.clone().map(|&level| half_widths(&curves, level)));
+        let cells = parallel::rows(
+            curves.len() * steps,
+            1 + 4 * reaches.len(),
+            &|row, cells| {
+                let owned = curves[row / steps];
+                let forecast = self.at(owned, schedule.of(owned.sequence)[row % steps], 0);
+                // A new measurement is off by its own error as well as by the curve's.
+                let of_measurement =
+                    (forecast.std_error.powi(2) + owned.curve.residual_sd().powi(2)).sqrt();
+                let reaches = [of_measurement, forecast.std_error]
+                    .into_iter()
+                    .flat_map(|sd| reaches.iter().map(move |reaches| sd * reaches[row / steps]));
+                cells[0] = forecast.value;
+                for (bounds, reach) in cells[1..].chunks_exact_mut(2).zip(reaches) {
+                    bounds.copy_from_slice(&[forecast.value - reach, forecast.value + reach]);
+                }
+            },
+        )?;
+        let bounds = ["", "curve_"].into_iter().flat_map(|prefix| {
+            levels.clone().flat_map(move |level| {
+                ["low", "high"].map(|side| format!("{prefix}{side}_{level}"))
+            })
+        });
+        let figures = Table::of_rows(std::iter::once("forecast".into()).chain(bounds), cells);
+        let (ids, columns) = self.keys(&curves, steps);
+        job::checkpoint()?;
+        let times = curves.iter().map(|owned| schedule.of(owned.sequence));
+        let times = timeline.table(Vec::from_iter(times).concat(), None);
+        job::checkpoint()?;
+        let columns = columns.integers(
+            "step",
+            Vec::from_iter(1..=steps as i64).repeat(curves.len()),
+        );
+        Ok(ids.beside(times).beside(columns).beside(figures))
     }
 }

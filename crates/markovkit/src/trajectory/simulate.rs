@@ -3,7 +3,6 @@
 use markovkit_core::{job, random};
 
 use super::Trajectory;
-use crate::table::Block;
 use crate::timeline::simulated_keys;
 use crate::{Result, SimulateOptions, Table};
 
@@ -38,13 +37,8 @@ impl Trajectory {
                 }
             }
         }
-        let mut table = Table::new();
-        for (prefix, cells) in [("", measured), ("true_", truth)] {
-            let block = Block::new(cells, columns.len());
-            for (column, name) in columns.iter().enumerate() {
-                table = table.strided(format!("{prefix}{name}"), &block, column);
-            }
-        }
+        let of_truth = columns.iter().map(|name| format!("true_{name}"));
+        let table = Table::of_rows(columns, measured).beside(Table::of_rows(of_truth, truth));
         Ok(simulated_keys(&self.reading, &schedule).beside(table))
     }
 }

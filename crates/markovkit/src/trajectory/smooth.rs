@@ -4,9 +4,8 @@ use markovkit_core::parallel;
 
 use super::Trajectory;
 
-use crate::table::Block;
 use crate::timeline::ticks_or_steps;
-use crate::{Data, Error, Kind, Result, StateOptions, Table, limits};
+use crate::{Data, Kind, Result, StateOptions, Table, limits};
 
 /// What is given of each column, after its name.
 const ENDINGS: [&str; 6] = [
@@ -17,8 +16,6 @@ const ENDINGS: [&str; 6] = [
     "_acceleration",
     "_acceleration_sd",
 ];
-/// Rows that one task evaluates.
-const RUN_ROWS: usize = 1 << 12;
 
 impl Trajectory {
     /// Fits the same powers to `data`, and gives the curves at its rows or at other times.
@@ -48,32 +45,20 @@ impl Trajectory {
     /// Each object's curves at its own run of `ticks`.
     fn evaluate(&self, ticks: &[f64], bounds: &[usize]) -> Result<Table> {
         let width = ENDINGS.len() * self.reading.columns.len();
-        let mut cells = vec![f64::NAN; limits::cells(&[ticks.len(), width], "give fewer rows")?];
-        parallel::map(
-            cells.chunks_mut(RUN_ROWS * width).enumerate(),
-            |(run, cells)| {
-                let mut sequence = bounds.partition_point(|&first| first <= run * RUN_ROWS) - 1;
-                for (row, cells) in (run * RUN_ROWS..).zip(cells.chunks_exact_mut(width)) {
-                    sequence += usize::from(row == bounds[sequence + 1]);
-                    for owned in self.curves_of(sequence) {
-                        let cells = &mut cells[owned.column * ENDINGS.len()..][..ENDINGS.len()];
-                        for (order, pair) in cells.chunks_exact_mut(2).enumerate() {
-                            let estimate = self.at(owned, ticks[row], order);
-                            pair.copy_from_slice(&[estimate.value, estimate.std_error]);
-                        }
-                    }
+        limits::cells(&[ticks.len(), width], "give fewer rows")?;
+        let cells = parallel::rows(ticks.len(), width, &|row, cells| {
+            cells.fill(f64::NAN);
+            for owned in self.curves_of(bounds.partition_point(|&first| first <= row) - 1) {
+                let (pairs, _) =
+                    cells[owned.column * ENDINGS.len()..][..ENDINGS.len()].as_chunks_mut();
+                for (order, pair) in pairs.iter_mut().enumerate() {
+                    let estimate = self.at(owned, ticks[row], order);
+                    *pair = [estimate.value, estimate.std_error];
                 }
-                Ok::<_, Error>(())
-            },
-        )?;
-        let names = self
-            .reading
-            .columns
-            .iter()
-            .flat_map(|column| ENDINGS.map(|ending| format!("{column}{ending}")));
-        let block = Block::new(cells, width);
-        Ok(names.enumerate().fold(Table::new(), |table, (at, name)| {
-            table.strided(name, &block, at)
-        }))
+            }
+        })?;
+        let columns = self.reading.columns.iter();
+        let names = columns.flat_map(|column| ENDINGS.map(|ending| format!("{column}{ending}")));
+        Ok(Table::of_rows(names, cells))
     }
 }

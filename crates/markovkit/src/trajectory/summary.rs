@@ -3,8 +3,8 @@
 use markovkit_core::trajectory::Estimate;
 
 use super::{Owned, Trajectory};
-use crate::Summary;
 use crate::table::{number, plural};
+use crate::{Result, Summary};
 
 /// The curves that a summary tells of.
 const SHOWN: usize = 6;
@@ -69,7 +69,7 @@ impl Trajectory {
         )
     }
 
-    pub(super) fn describe(&self) -> Summary {
+    pub(super) fn describe(&self) -> Result<Summary> {
         let powers: Vec<String> = self
             .powers
             .values()
@@ -99,13 +99,12 @@ impl Trajectory {
             ""
         };
         let summary = summary
-            .table(&heading, self.parameters(SHOWN), usize::MAX)
+            .table(&heading, self.parameters(SHOWN)?, usize::MAX)
             .text(format!("{seconds}{}", self.warnings.join(" ")).trim())
             .quality(self.quality);
-        if self.intake.rows == 0 {
-            summary
-        } else {
-            summary.intake(&self.intake)
-        }
+        Ok(match self.intake.rows {
+            0 => summary,
+            _ => summary.intake(&self.intake),
+        })
     }
 }

@@ -1,50 +1,44 @@
 //! The named tables.
 
+use markovkit_core::parallel;
 use markovkit_core::trajectory::{Curve, Estimate};
 
 use super::predict::half_widths;
 use super::{Owned, Trajectory};
-use crate::Table;
+use crate::{Result, Table};
 
 /// A position and its derivatives.
 const QUANTITIES: [&str; 3] = ["position", "velocity", "acceleration"];
 
 impl Trajectory {
     /// A table with `each` rows for every one of `curves`, holding their ids and columns.
-    fn keyed<'m>(&self, curves: impl Iterator<Item = Owned<'m>>, each: usize) -> Table {
-        let (ids, columns) = self.keys(curves.flat_map(|owned| std::iter::repeat_n(owned, each)));
+    fn keyed(&self, curves: &[Owned<'_>], each: usize) -> Table {
+        let (ids, columns) = self.keys(curves, each);
         ids.beside(columns)
     }
 
     /// The coefficients of the first `curves` curves.
-    pub(super) fn parameters(&self, curves: usize) -> Table {
-        let (curves, powers) = (self.curves().take(curves), self.powers.values());
-        let (mut half_width, mut names, mut figures) =
-            (half_widths(95.0), Vec::new(), [const { Vec::new() }; 4]);
-        for Owned { curve, .. } in curves.clone() {
-            let reach = half_width(curve.degrees_of_freedom());
-            for place in 0..powers.len() {
-                let Estimate { value, std_error } = curve.coefficient(&self.powers, place);
-                let row = [
-                    value,
-                    std_error,
-                    value - reach * std_error,
-                    value + reach * std_error,
-                ];
-                figures
-                    .iter_mut()
-                    .zip(row)
-                    .for_each(|(column, figure)| column.push(figure));
-                names.push(place as u32);
+    pub(super) fn parameters(&self, curves: usize) -> Result<Table> {
+        let (curves, powers) = (
+            Vec::from_iter(self.curves().take(curves)),
+            self.powers.values(),
+        );
+        let reaches = half_widths(&curves, 95.0);
+        let cells = parallel::rows(curves.len(), 4 * powers.len(), &|at, cells| {
+            for (place, figures) in cells.as_chunks_mut().0.iter_mut().enumerate() {
+                let Estimate { value, std_error } =
+                    curves[at].curve.coefficient(&self.powers, place);
+                let reach = reaches[at] * std_error;
+                *figures = [value, std_error, value - reach, value + reach];
             }
-        }
+        })?;
         let labels = Table::labels(powers.iter().map(|power| format!("t^{power}")));
-        let named = ["estimate", "std_error", "low_95", "high_95"]
-            .into_iter()
-            .zip(figures);
-        let table = Table::new().coded("name", Table::codes(names), labels);
-        let table = named.fold(table, |table, (name, figures)| table.numbers(name, figures));
-        self.keyed(curves, powers.len()).beside(table)
+        let names = Table::codes(Vec::from_iter(0..powers.len() as u32).repeat(curves.len()));
+        let figures = Table::of_rows(["estimate", "std_error", "low_95", "high_95"], cells);
+        Ok(self
+            .keyed(&curves, powers.len())
+            .beside(Table::new().coded("name", names, labels))
+            .beside(figures))
     }
 
     pub(super) fn fits(&self) -> Table {
@@ -57,7 +51,7 @@ impl Trajectory {
             )
             .numbers("residual_sd", numbers(Curve::residual_sd))
             .numbers("r_squared", numbers(Curve::r_squared));
-        self.keyed(self.curves(), 1).beside(table)
+        self.keyed(&Vec::from_iter(self.curves()), 1).beside(table)
     }
 
     /// A curve's position, velocity or acceleration at a time in the model's units.
@@ -66,23 +60,24 @@ impl Trajectory {
     }
 
     /// Each curve's motion at its object's first and last times.
-    pub(super) fn motion(&self) -> Table {
-        let rows = self
-            .curves()
-            .flat_map(|owned| [(owned, owned.object.first), (owned, owned.object.last)]);
-        let ticks = rows.clone().map(|(_, time)| self.timeline().ticks(time));
-        let mut table = self.timeline().table(ticks.collect(), Some("step"));
-        for (order, name) in QUANTITIES.into_iter().enumerate() {
-            let estimates = rows
-                .clone()
-                .map(|(owned, time)| self.quantity(owned, time, order));
-            let (values, errors) = estimates
-                .map(|estimate| (estimate.value, estimate.std_error))
-                .unzip();
-            table = table
-                .numbers(name, values)
-                .numbers(format!("{name}_sd"), errors);
-        }
-        self.keyed(self.curves(), 2).beside(table)
+    pub(super) fn motion(&self) -> Result<Table> {
+        let curves = Vec::from_iter(self.curves());
+        let time =
+            |row: usize| [curves[row / 2].object.first, curves[row / 2].object.last][row % 2];
+        let cells = parallel::rows(2 * curves.len(), 2 * QUANTITIES.len(), &|row, cells| {
+            for (order, pair) in cells.as_chunks_mut().0.iter_mut().enumerate() {
+                let estimate = self.quantity(curves[row / 2], time(row), order);
+                *pair = [estimate.value, estimate.std_error];
+            }
+        })?;
+        let ticks = (0..2 * curves.len()).map(|row| self.timeline().ticks(time(row)));
+        let times = self.timeline().table(ticks.collect(), Some("step"));
+        let names = QUANTITIES
+            .into_iter()
+            .flat_map(|name| [name.into(), format!("{name}_sd")]);
+        Ok(self
+            .keyed(&curves, 2)
+            .beside(times)
+            .beside(Table::of_rows(names, cells)))
     }
 }
