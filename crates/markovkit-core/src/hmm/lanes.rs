@@ -131,6 +131,23 @@ pub(super) fn peak<S: Simd>(simd: S, row: &[Quad]) -> f64 {
     peak.reduce_max()
 }
 
+/// Moves the largest number of each row out of `rows` into `peaks`.
+#[inline(always)]
+pub(super) fn subtract_peaks<S: Simd>(simd: S, rows: &mut [Quad], peaks: &mut [f64]) {
+    unrolled(
+        rows.len() / peaks.len(),
+        #[inline(always)]
+        |quads| {
+            for (row, largest) in rows.chunks_exact_mut(quads).zip(&mut *peaks) {
+                *largest = peak(simd, row);
+                for quad in row {
+                    *quad = *(load(simd, quad) - *largest);
+                }
+            }
+        },
+    );
+}
+
 /// The sum of a row.
 #[inline(always)]
 pub(super) fn total<S: Simd>(simd: S, row: &[Quad]) -> f64 {

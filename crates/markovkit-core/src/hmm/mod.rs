@@ -17,6 +17,7 @@ mod parameters;
 mod simulate;
 mod statistics;
 mod transitions;
+mod vector;
 
 pub use answers::{Beliefs, Path};
 pub use emission::*;

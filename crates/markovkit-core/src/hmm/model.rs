@@ -6,7 +6,6 @@ use super::emission::Kernel;
 use super::engine::{Links, exponentiate, floored};
 use super::lanes::{Quad, pack};
 use super::{Emission, Parameters};
-use crate::simd::vectorised;
 use crate::{Result, Sequences};
 
 /// Vectors of likelihoods that are computed together, within the first-level cache.
@@ -129,7 +128,7 @@ impl Hmm {
             .zip(log_scales.chunks_mut(block));
         for (first, (cells, log_scales)) in (first..).step_by(block).zip(blocks) {
             self.log_likelihoods(data, first, cells);
-            vectorised!(exponentiate(self.states(), cells, scratch, log_scales));
+            exponentiate(self.states(), cells, scratch, log_scales);
         }
     }
 }

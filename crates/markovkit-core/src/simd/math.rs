@@ -1,12 +1,13 @@
-//! `exp` and `ln` of four numbers at once, within two units in the last place.
+//! `exp` and `ln` of a vector of numbers, within two units in the last place.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 
-use fearless_simd::{f64x4, prelude::*, u64x4};
+use fearless_simd::prelude::*;
 
 /// ln 2 in two parts; the first is short enough to be multiplied by an exponent exactly.
 const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
 const TWO_TO_52: f64 = (1u64 << 52) as f64;
+const FRACTION: u64 = (1 << 52) - 1;
 /// Adding this leaves the nearest whole number, plus an exponent's bias, in the lowest bits.
 const ROUNDER: f64 = 1.5 * TWO_TO_52 + 1023.0;
 
@@ -26,7 +27,7 @@ const EXP_SERIES: [f64; 10] = [
 
 /// Estrin's scheme, whose chains of dependent operations are short.
 #[inline(always)]
-fn polynomial<S: Simd>(x: f64x4<S>, coefficients: &[f64; 10]) -> f64x4<S> {
+fn polynomial<S: Simd, V: SimdFloat<S, Element = f64>>(x: V, coefficients: &[f64; 10]) -> V {
     let mut pairs = [x; 5];
     for (pair, [even, odd]) in pairs.iter_mut().zip(coefficients.as_chunks().0) {
         *pair = x.mul_add(*odd, *even);
@@ -39,7 +40,7 @@ fn polynomial<S: Simd>(x: f64x4<S>, coefficients: &[f64; 10]) -> f64x4<S> {
 
 /// The exponential of numbers from -708 to 709. Callers clamp or mask all others.
 #[inline(always)]
-pub fn exp<S: Simd>(x: f64x4<S>) -> f64x4<S> {
+pub fn exp<S: Simd, V: SimdFloat<S, Element = f64>>(x: V) -> V {
     let (power, rest) = begin_exp(x);
     finish_exp(power, rest)
 }
@@ -47,14 +48,14 @@ pub fn exp<S: Simd>(x: f64x4<S>) -> f64x4<S> {
 /// The first half of [`exp`]: a power of two, and a small exponent that is left. Over many
 /// numbers, a loop for each half is quicker than one long chain of dependent operations.
 #[inline(always)]
-pub fn begin_exp<S: Simd>(x: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
+pub fn begin_exp<S: Simd, V: SimdFloat<S, Element = f64>>(x: V) -> (V, V) {
     let (doublings, rest) = reduce(x);
     (power_of_two(doublings), rest)
 }
 
 /// The nearest whole multiple of ln 2, and what is left.
 #[inline(always)]
-fn reduce<S: Simd>(x: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
+fn reduce<S: Simd, V: SimdFloat<S, Element = f64>>(x: V) -> (V, V) {
     let doublings = x.mul_add(LOG2_E, ROUNDER) - ROUNDER;
     let rest = doublings.mul_add(-LN_2[1], doublings.mul_add(-LN_2[0], x));
     (doublings, rest)
@@ -62,46 +63,46 @@ fn reduce<S: Simd>(x: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
 
 /// Two to the power of whole numbers from -1022 to 1023.
 #[inline(always)]
-pub fn power_of_two<S: Simd>(exponent: f64x4<S>) -> f64x4<S> {
-    ((exponent + ROUNDER).bitcast::<u64x4<S>>() << 52).bitcast()
+pub fn power_of_two<S: Simd, V: SimdFloat<S, Element = f64>>(exponent: V) -> V {
+    V::from_bits((exponent + ROUNDER).to_bits() << 52)
 }
 
 /// Positive, normal numbers as a factor from 1 to 2 and the exponent of a power of two.
 #[inline(always)]
-pub fn split<S: Simd>(x: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
-    let bits = x.bitcast::<u64x4<S>>();
-    let biased: f64x4<S> = ((bits >> 52) | TWO_TO_52.to_bits()).bitcast();
-    let factor = (bits & ((1 << 52) - 1)) | 1f64.to_bits();
-    (factor.bitcast(), biased - (TWO_TO_52 + 1023.0))
+pub fn split<S: Simd, V: SimdFloat<S, Element = f64>>(x: V) -> (V, V) {
+    let bits = x.to_bits();
+    let biased = V::from_bits((bits >> 52) | TWO_TO_52.to_bits());
+    let factor = (bits & FRACTION) | 1f64.to_bits();
+    (V::from_bits(factor), biased - (TWO_TO_52 + 1023.0))
 }
 
 /// The exponential of any numbers, as a factor near 1 and the exponent of a power of two. That is
 /// minus infinity for minus infinity and for NaN.
 #[inline(always)]
-pub fn split_exp<S: Simd>(x: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
+pub fn split_exp<S: Simd, V: SimdFloat<S, Element = f64>>(x: V) -> (V, V) {
     let (doublings, rest) = reduce(x);
     // What is left of a number too large to have a fraction is only rounding.
     let rest = rest
         .abs()
         .simd_lt(0.5)
-        .select(rest, f64x4::splat(x.simd, 0.0));
+        .select(rest, V::splat(x.token(), 0.0));
     let possible = x.simd_gt(f64::NEG_INFINITY);
     (
-        finish_exp(f64x4::splat(x.simd, 1.0), rest),
-        possible.select(doublings, f64x4::splat(x.simd, f64::NEG_INFINITY)),
+        finish_exp(V::splat(x.token(), 1.0), rest),
+        possible.select(doublings, V::splat(x.token(), f64::NEG_INFINITY)),
     )
 }
 
 /// `power` times the exponential of `rest`, both from [`begin_exp`].
 #[inline(always)]
-pub fn finish_exp<S: Simd>(power: f64x4<S>, rest: f64x4<S>) -> f64x4<S> {
+pub fn finish_exp<S: Simd, V: SimdFloat<S, Element = f64>>(power: V, rest: V) -> V {
     let excess = polynomial(rest, &EXP_SERIES).mul_add(rest * rest, rest);
     excess.mul_add(power, power)
 }
 
 /// The natural logarithm of positive, finite, normal numbers, and minus infinity for zero.
 #[inline(always)]
-pub fn ln<S: Simd>(x: f64x4<S>) -> f64x4<S> {
+pub fn ln<S: Simd, V: SimdFloat<S, Element = f64>>(x: V) -> V {
     const ATANH_SERIES: [f64; 10] = {
         let (mut series, mut power) = ([0.0; 10], 0);
         while power < 10 {
@@ -112,22 +113,22 @@ pub fn ln<S: Simd>(x: f64x4<S>) -> f64x4<S> {
     };
     const LOWEST: u64 = FRAC_1_SQRT_2.to_bits();
     // Splits x into a power of two and a factor from 1/√2 to √2.
-    let bits = x.bitcast::<u64x4<S>>() + (1f64.to_bits() - LOWEST);
-    let biased: f64x4<S> = ((bits >> 52) | TWO_TO_52.to_bits()).bitcast();
+    let bits = x.to_bits() + (1f64.to_bits() - LOWEST);
+    let biased = V::from_bits((bits >> 52) | TWO_TO_52.to_bits());
     let doublings = biased - (TWO_TO_52 + 1023.0);
-    let factor: f64x4<S> = ((bits & ((1 << 52) - 1)) + LOWEST).bitcast();
+    let factor = V::from_bits((bits & FRACTION) + LOWEST);
 
     let excess = factor - 1.0;
     let ratio = excess / (factor + 1.0);
     let square = ratio * ratio;
     let shortfall = ratio * (excess - square * polynomial(square, &ATANH_SERIES));
     let log = doublings.mul_add(LN_2[0], excess - doublings.mul_add(-LN_2[1], shortfall));
-    (x.simd_eq(0.0)).select(f64x4::splat(x.simd, f64::NEG_INFINITY), log)
+    (x.simd_eq(0.0)).select(V::splat(x.token(), f64::NEG_INFINITY), log)
 }
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::{Level, dispatch};
+    use fearless_simd::{Level, dispatch, f64x4};
     use rand::RngExt;
 
     use super::*;

@@ -8,11 +8,13 @@ use fearless_simd::Level;
 
 pub use math::{begin_exp, exp, finish_exp, ln, power_of_two, split, split_exp};
 
-/// The best instruction set of this processor, or the oldest one if the environment has
-/// `MARKOVKIT_SIMD=baseline`.
+/// The best instruction set of this processor, unless the environment holds it back with
+/// `MARKOVKIT_SIMD=baseline` or `MARKOVKIT_SIMD=avx2`.
 pub fn level() -> Level {
     static LEVEL: LazyLock<Level> = LazyLock::new(|| match std::env::var("MARKOVKIT_SIMD") {
         Ok(choice) if choice == "baseline" => Level::baseline(),
+        #[cfg(target_arch = "x86_64")]
+        Ok(choice) if choice == "avx2" => Level::new().as_avx2().map_or(Level::new(), Level::Avx2),
         _ => Level::new(),
     });
     *LEVEL

@@ -4,21 +4,16 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
-use fearless_simd::{f64x4, prelude::*};
+use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::Kernel;
 use crate::Rows;
-use crate::hmm::lanes::{Quad, load, pack, splat, unrolled};
-use crate::simd::vectorised;
+use crate::hmm::lanes::{Quad, load, splat, unrolled};
+use crate::hmm::vector::{Slot, Vector, widest, width};
 
 /// Rows that share one load of the parameters.
 const TILE: usize = 8;
-
-/// Zero for each state and minus infinity beyond, in vectors.
-pub(super) fn padding(states: usize) -> Vec<Quad> {
-    pack(states, f64::NEG_INFINITY, |_| 0.0).collect()
-}
 
 /// Whether any value is NaN.
 #[inline(always)]
@@ -31,27 +26,16 @@ pub(super) fn has_gaps<S: Simd>(simd: S, values: &[f64]) -> bool {
     gaps.any_true() || rest.iter().any(|value| value.is_nan())
 }
 
-/// The distribution of one cell in four states. Each has `N` constants, of which the first is a term
-/// of every log-density, and learns from `SLOTS` sums.
+/// The distribution of one cell in a vector of states. Each has `N` constants, of which the first is
+/// a term of every log-density, and learns from `SLOTS` sums.
 pub(super) trait Density<const N: usize, const SLOTS: usize>:
     Debug + Send + Sync + Sized + 'static
 {
     /// Adds the log-density of `value` to `sum`, but for the first constant.
-    fn add_log<S: Simd>(
-        &self,
-        simd: S,
-        value: f64,
-        constants: &[Quad; N],
-        sum: f64x4<S>,
-    ) -> f64x4<S>;
+    fn add_log<S: Simd, V: Vector<S>>(&self, value: V, constants: [V; N], sum: V) -> V;
 
     /// What `value` adds to each of the sums.
-    fn terms<S: Simd>(
-        &self,
-        value: f64x4<S>,
-        weight: f64x4<S>,
-        constants: &[Quad; N],
-    ) -> [f64x4<S>; SLOTS];
+    fn terms<S: Simd, V: Vector<S>>(&self, value: V, weight: V, constants: [V; N]) -> [V; SLOTS];
 
     /// Tabulates `constants(state, column)` for the `cells` of a row.
     fn kernel(
@@ -60,26 +44,27 @@ pub(super) trait Density<const N: usize, const SLOTS: usize>:
         states: usize,
         constants: impl Fn(usize, usize) -> [f64; N],
     ) -> Arc<dyn Kernel> {
-        let columns = cells.len();
-        let mut table = vec![[[0.0; 4]; N]; states.div_ceil(4) * columns];
-        let mut complete = padding(states);
-        for state in 0..states {
-            for (column, quads) in table[state / 4 * columns..][..columns]
-                .iter_mut()
-                .enumerate()
-            {
-                for (quad, constant) in quads.iter_mut().zip(constants(state, column)) {
-                    quad[state % 4] = constant;
+        let (columns, width) = (cells.len(), width(states));
+        let mut table = vec![[Slot::default(); N]; states.div_ceil(width) * columns];
+        let firsts = (0..states).step_by(width);
+        let mut bases: Vec<_> = firsts
+            .map(|first| [Slot::padding(first, states); 2])
+            .collect();
+        for (vector, lane, state) in (0..states).map(|state| (state / width, state % width, state))
+        {
+            for (column, slots) in table[vector * columns..][..columns].iter_mut().enumerate() {
+                for (slot, constant) in slots.iter_mut().zip(constants(state, column)) {
+                    slot.0[lane] = constant;
                 }
-                complete[state / 4][state % 4] += quads[0][state % 4];
+                bases[vector][1].0[lane] += slots[0].0[lane];
             }
         }
         Arc::new(Cells::<Self, N, SLOTS> {
             density: self,
             first: cells.start,
             columns,
-            padding: padding(states),
-            complete,
+            states,
+            bases,
             constants: table,
         })
     }
@@ -90,16 +75,16 @@ struct Cells<D, const N: usize, const SLOTS: usize> {
     density: D,
     first: usize,
     columns: usize,
-    padding: Vec<Quad>,
-    /// The padding plus the first constants of a row without gaps.
-    complete: Vec<Quad>,
+    states: usize,
+    /// For each vector, its padding, and that plus the first constants of a row without gaps.
+    bases: Vec<[Slot; 2]>,
     /// By vector, then by cell.
-    constants: Vec<[Quad; N]>,
+    constants: Vec<[Slot; N]>,
 }
 
 impl<D: Density<N, SLOTS>, const N: usize, const SLOTS: usize> Kernel for Cells<D, N, SLOTS> {
     fn log_likelihoods(&self, rows: Rows, logs: &mut [Quad], add: bool) {
-        vectorised!(log_likelihoods(self, rows, logs, add));
+        widest!(self.states, log_likelihoods(self, rows, logs, add));
     }
 
     fn slots(&self) -> usize {
@@ -107,56 +92,73 @@ impl<D: Density<N, SLOTS>, const N: usize, const SLOTS: usize> Kernel for Cells<
     }
 
     fn accumulate(&self, rows: Rows, weights: &[Quad], sums: &mut [Quad]) {
-        vectorised!(accumulate(self, rows, weights, sums));
+        widest!(self.states, accumulate(self, rows, weights, sums));
     }
 }
 
+#[inline(always)]
+fn get<S: Simd, V: Vector<S>, const N: usize>(simd: S, slots: &[Slot; N]) -> [V; N] {
+    let mut vectors = [V::get(simd, &slots[0]); N];
+    for (vector, slot) in vectors.iter_mut().zip(slots) {
+        *vector = V::get(simd, slot);
+    }
+    vectors
+}
+
 #[simd]
-fn log_likelihoods<S: Simd, D: Density<N, SLOTS>, const N: usize, const SLOTS: usize>(
+fn log_likelihoods<
+    S: Simd,
+    V: Vector<S>,
+    D: Density<N, SLOTS>,
+    const N: usize,
+    const SLOTS: usize,
+>(
     simd: S,
+    _width: V,
     cells: &Cells<D, N, SLOTS>,
     rows: Rows,
     logs: &mut [Quad],
     add: bool,
 ) {
-    let (quads, width) = (cells.padding.len(), rows.width());
+    let (quads, width) = (cells.states.div_ceil(4), rows.width());
     if width == 1 && !add {
         return unrolled(
             quads,
             #[inline(always)]
-            |quads| cells.single(simd, quads, rows.values(), logs),
+            |quads| cells.single::<S, V>(simd, quads, rows.values(), logs),
         );
     }
     let tiled = rows.len() / TILE * TILE;
     let (tiles, rest) = rows.values().split_at(tiled * width);
     let (tile_logs, rest_logs) = logs.split_at_mut(tiled * quads);
     match has_gaps(simd, tiles) {
-        false => cells.tiles::<S, TILE, false>(simd, tiles, width, tile_logs, add),
-        true => cells.tiles::<S, TILE, true>(simd, tiles, width, tile_logs, add),
+        false => cells.tiles::<S, V, TILE, false>(simd, tiles, width, tile_logs, add),
+        true => cells.tiles::<S, V, TILE, true>(simd, tiles, width, tile_logs, add),
     }
-    cells.tiles::<S, 1, true>(simd, rest, width, rest_logs, add);
+    cells.tiles::<S, V, 1, true>(simd, rest, width, rest_logs, add);
 }
 
 #[simd]
-fn accumulate<S: Simd, D: Density<N, SLOTS>, const N: usize, const SLOTS: usize>(
+fn accumulate<S: Simd, V: Vector<S>, D: Density<N, SLOTS>, const N: usize, const SLOTS: usize>(
     simd: S,
+    zero: V,
     cells: &Cells<D, N, SLOTS>,
     rows: Rows,
     weights: &[Quad],
     sums: &mut [Quad],
 ) {
-    let (quads, width) = (cells.padding.len(), rows.width());
+    let (quads, width) = (cells.states.div_ceil(4), rows.width());
     for (index, constants) in cells.constants.iter().enumerate() {
-        let (quad, column) = (index / cells.columns, index % cells.columns);
-        let (values, mut totals) = (rows.values(), [splat(simd, 0.0); SLOTS]);
+        let (quad, column) = (index / cells.columns * V::QUADS, index % cells.columns);
+        let (values, constants, mut totals) = (rows.values(), get(simd, constants), [zero; SLOTS]);
         let (mut cell, mut place) = (cells.first + column, quad);
         while cell < values.len() && place < weights.len() {
             if !values[cell].is_nan() {
-                let terms = cells.density.terms(
-                    splat(simd, values[cell]),
-                    load(simd, &weights[place]),
-                    constants,
-                );
+                // Lanes that reach into the next row are never stored.
+                let weight = V::read(simd, &weights[place..]);
+                let terms = cells
+                    .density
+                    .terms(V::splat(simd, values[cell]), weight, constants);
                 for (total, term) in totals.iter_mut().zip(terms) {
                     *total += term;
                 }
@@ -164,8 +166,8 @@ fn accumulate<S: Simd, D: Density<N, SLOTS>, const N: usize, const SLOTS: usize>
             (cell, place) = (cell + width, place + quads);
         }
         for (slot, total) in totals.into_iter().enumerate() {
-            let sum = &mut sums[(column * SLOTS + slot) * quads + quad];
-            *sum = *(load(simd, sum) + total);
+            let sums = &mut sums[(column * SLOTS + slot) * quads..][quad..quads];
+            (V::read(simd, sums) + total).write(sums);
         }
     }
 }
@@ -173,20 +175,29 @@ fn accumulate<S: Simd, D: Density<N, SLOTS>, const N: usize, const SLOTS: usize>
 impl<D: Density<N, SLOTS>, const N: usize, const SLOTS: usize> Cells<D, N, SLOTS> {
     /// For rows of one cell, whose tiles would be all overhead.
     #[inline(always)]
-    fn single<S: Simd>(&self, simd: S, quads: usize, values: &[f64], logs: &mut [Quad]) {
-        for quad in 0..quads {
-            let (constants, base) = (self.constants[quad], load(simd, &self.complete[quad]));
-            let padding = load(simd, &self.padding[quad]);
+    fn single<S: Simd, V: Vector<S>>(
+        &self,
+        simd: S,
+        quads: usize,
+        values: &[f64],
+        logs: &mut [Quad],
+    ) {
+        for vector in 0..quads.div_ceil(V::QUADS) {
+            let (constants, [padding, base]) = (
+                get::<S, V, N>(simd, &self.constants[vector]),
+                get::<S, V, 2>(simd, &self.bases[vector]),
+            );
             for (value, logs) in values.iter().zip(logs.chunks_exact_mut(quads)) {
-                let log = self.density.add_log(simd, *value, &constants, base);
-                logs[quad] = *splat(simd, *value).is_nan().select(padding, log);
+                let value = V::splat(simd, *value);
+                let log = self.density.add_log(value, constants, base);
+                (value.is_nan().select(padding, log)).write(&mut logs[vector * V::QUADS..]);
             }
         }
     }
 
     /// Gives the same bits with `GAPS` and without, so that a later gap changes no earlier row.
     #[inline(always)]
-    fn tiles<S: Simd, const ROWS: usize, const GAPS: bool>(
+    fn tiles<S: Simd, V: Vector<S>, const ROWS: usize, const GAPS: bool>(
         &self,
         simd: S,
         values: &[f64],
@@ -194,7 +205,7 @@ impl<D: Density<N, SLOTS>, const N: usize, const SLOTS: usize> Cells<D, N, SLOTS
         logs: &mut [Quad],
         add: bool,
     ) {
-        let (quads, columns) = (self.padding.len(), self.columns);
+        let (quads, columns) = (self.states.div_ceil(4), self.columns);
         let tiles = values
             .chunks_exact(ROWS * width)
             .zip(logs.chunks_exact_mut(ROWS * quads));
@@ -203,30 +214,30 @@ impl<D: Density<N, SLOTS>, const N: usize, const SLOTS: usize> Cells<D, N, SLOTS
             for (row, cells) in cells.iter_mut().enumerate() {
                 *cells = &values[row * width + self.first..][..columns];
             }
-            for (quad, constants) in self.constants.chunks_exact(columns).enumerate() {
-                let mut sums = [load(simd, &self.complete[quad]); ROWS];
-                if GAPS {
-                    sums = [load(simd, &self.padding[quad]); ROWS];
-                    for (column, constants) in constants.iter().enumerate() {
-                        for (sum, cells) in sums.iter_mut().zip(cells) {
-                            let added = *sum + load(simd, &constants[0]);
-                            *sum = splat(simd, cells[column]).is_nan().select(*sum, added);
-                        }
+            for (vector, bases) in self.bases.iter().enumerate() {
+                let constants = &self.constants[vector * columns..][..columns];
+                let mut sums = [V::get(simd, &bases[usize::from(!GAPS)]); ROWS];
+                for (column, constants) in constants.iter().enumerate().filter(|_| GAPS) {
+                    for (sum, cells) in sums.iter_mut().zip(cells) {
+                        let added = *sum + V::get(simd, &constants[0]);
+                        *sum = V::splat(simd, cells[column]).is_nan().select(*sum, added);
                     }
                 }
                 for (column, constants) in constants.iter().enumerate() {
+                    let constants = get(simd, constants);
                     for (sum, cells) in sums.iter_mut().zip(cells) {
-                        let added = self.density.add_log(simd, cells[column], constants, *sum);
+                        let value = V::splat(simd, cells[column]);
+                        let added = self.density.add_log(value, constants, *sum);
                         *sum = if GAPS {
-                            splat(simd, cells[column]).is_nan().select(*sum, added)
+                            value.is_nan().select(*sum, added)
                         } else {
                             added
                         };
                     }
                 }
                 for (row, sum) in sums.into_iter().enumerate() {
-                    let log = &mut logs[row * quads + quad];
-                    *log = if add { *(sum + load(simd, log)) } else { *sum };
+                    let logs = &mut logs[row * quads + vector * V::QUADS..(row + 1) * quads];
+                    (if add { sum + V::read(simd, logs) } else { sum }).write(logs);
                 }
             }
         }

@@ -10,11 +10,11 @@ use std::sync::Arc;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::cells::{has_gaps, padding};
+use super::cells::has_gaps;
 use super::{ByState, Kernel, Matrices};
-use crate::hmm::lanes::{Quad, load, splat};
+use crate::hmm::lanes::Quad;
+use crate::hmm::vector::{Slot, Vector, widest, width};
 use crate::simd::ln;
-use crate::simd::vectorised;
 use crate::{Error, Result, Rows, linalg};
 
 /// Rows that share one load of the parameters.
@@ -30,23 +30,24 @@ pub(super) fn triangle(row: usize, column: usize) -> usize {
     row * (row + 1) / 2 + column
 }
 
-/// The tables of four states.
+/// The tables of one vector of states.
 #[derive(Debug)]
-struct Four {
-    padding: Quad,
+struct Group {
+    padding: Slot,
     /// The log-density at the mean.
-    peak: Quad,
-    means: Vec<Quad>,
+    peak: Slot,
+    means: Vec<Slot>,
     /// The lower triangle that turns deviations into independent standard normals.
-    whitening: Vec<Quad>,
-    precision: Vec<Quad>,
+    whitening: Vec<Slot>,
+    precision: Vec<Slot>,
 }
 
 #[derive(Debug)]
 struct Correlated {
     first: usize,
     columns: usize,
-    quads: Vec<Four>,
+    states: usize,
+    groups: Vec<Group>,
 }
 
 pub(super) fn kernel(
@@ -62,11 +63,8 @@ pub(super) fn kernel(
             "a covariance matrix is not positive definite".into(),
         ));
     };
-    let four = |(quad, padding): (usize, Quad)| {
-        // The padding repeats the last state, so that its arithmetic stays finite.
-        let lanes = |value: &dyn Fn(usize) -> f64| {
-            std::array::from_fn(|lane| value((4 * quad + lane).min(states - 1)))
-        };
+    let group = |first: usize| {
+        let lanes = |value: &dyn Fn(usize) -> f64| Slot::of(first, states, value);
         let log_diagonal = |state: usize| {
             (0..columns)
                 .map(|row| whitening[state][triangle(row, row)].ln())
@@ -77,8 +75,8 @@ pub(super) fn kernel(
             rows.map(|row| whitening[state][triangle(row, a)] * whitening[state][triangle(row, b)])
                 .sum()
         };
-        Four {
-            padding,
+        Group {
+            padding: Slot::padding(first, states),
             peak: lanes(&|state| log_diagonal(state) - 0.5 * columns as f64 * TAU.ln()),
             means: (0..columns)
                 .map(|column| lanes(&|state| means[state][column]))
@@ -91,11 +89,12 @@ pub(super) fn kernel(
                 .collect(),
         }
     };
-    let quads = padding(states).into_iter().enumerate().map(four).collect();
+    let groups = (0..states).step_by(width(states)).map(group).collect();
     Ok(Arc::new(Correlated {
         first,
         columns,
-        quads,
+        states,
+        groups,
     }))
 }
 
@@ -115,7 +114,7 @@ fn invert_lower(factor: &[f64], size: usize) -> Vec<f64> {
 
 impl Kernel for Correlated {
     fn log_likelihoods(&self, rows: Rows, logs: &mut [Quad], add: bool) {
-        vectorised!(log_likelihoods(self, rows, logs, add));
+        widest!(self.states, log_likelihoods(self, rows, logs, add));
     }
 
     fn slots(&self) -> usize {
@@ -123,19 +122,19 @@ impl Kernel for Correlated {
     }
 
     fn accumulate(&self, rows: Rows, weights: &[Quad], sums: &mut [Quad]) {
-        vectorised!(accumulate(self, rows, weights, sums));
+        widest!(self.states, accumulate(self, rows, weights, sums));
     }
 }
 
-/// A tile of rows as four states see it.
+/// A tile of rows as one vector of states sees it.
 #[derive(Default)]
 struct Tile {
     /// By column, then by row.
-    deviations: Vec<[Quad; TILE]>,
+    deviations: Vec<[Slot; TILE]>,
     /// The missing cells of the row that was last completed, and their conditional covariance.
     missing: Vec<usize>,
-    uncertainty: Vec<Quad>,
-    pulls: Vec<Quad>,
+    uncertainty: Vec<Slot>,
+    pulls: Vec<Slot>,
 }
 
 thread_local!(static SPARE: Cell<Tile> = Cell::default());
@@ -145,21 +144,27 @@ impl Tile {
     fn new(columns: usize) -> Self {
         let mut tile = SPARE.take();
         tile.deviations.clear();
-        tile.deviations.resize(columns, [[0.0; 4]; TILE]);
+        tile.deviations.resize(columns, [Slot::default(); TILE]);
         tile
     }
 
     /// Takes the deviations of `rows`, and tells whether any cell is missing.
     #[inline(always)]
-    fn read<S: Simd>(&mut self, simd: S, four: &Four, rows: Rows, first: usize) -> bool {
+    fn read<S: Simd, V: Vector<S>>(
+        &mut self,
+        simd: S,
+        group: &Group,
+        rows: Rows,
+        first: usize,
+    ) -> bool {
         for (index, row) in rows.iter().take(TILE).enumerate() {
             for ((deviations, mean), value) in self
                 .deviations
                 .iter_mut()
-                .zip(&four.means)
+                .zip(&group.means)
                 .zip(&row[first..])
             {
-                deviations[index] = *(splat(simd, *value) - load(simd, mean));
+                (V::splat(simd, *value) - V::get(simd, mean)).put(&mut deviations[index]);
             }
         }
         has_gaps(simd, rows.values())
@@ -167,67 +172,63 @@ impl Tile {
 
     /// Fills in the missing cells of row `index`, and returns what that adds to the log-density.
     #[inline(always)]
-    fn complete<S: Simd>(&mut self, simd: S, four: &Four, index: usize) -> Quad {
+    fn complete<S: Simd, V: Vector<S>>(&mut self, zero: V, group: &Group, index: usize) -> V {
         let Self {
             deviations,
             missing,
             uncertainty,
             pulls,
         } = self;
-        let columns = deviations.len();
+        let (simd, columns) = (zero.token(), deviations.len());
         missing.clear();
-        missing.extend((0..columns).filter(|column| deviations[*column][index][0].is_nan()));
-        missing
-            .iter()
-            .for_each(|column| deviations[*column][index] = [0.0; 4]);
+        missing.extend((0..columns).filter(|column| deviations[*column][index].0[0].is_nan()));
         uncertainty.clear();
         pulls.clear();
-        for row in missing
-            .iter()
-            .map(|column| &four.precision[column * columns..][..columns])
-        {
+        for &column in &*missing {
+            zero.put(&mut deviations[column][index]);
+            pulls.push(Slot::default());
+        }
+        for (column, slot) in missing.iter().zip(&mut *pulls) {
+            let (row, mut pull) = (&group.precision[column * columns..][..columns], zero);
             uncertainty.extend(missing.iter().map(|column| row[*column]));
-            let mut pull = splat(simd, 0.0);
             for (precision, deviations) in row.iter().zip(&*deviations) {
-                pull = load(simd, precision).mul_add(load(simd, &deviations[index]), pull);
+                pull = V::get(simd, precision).mul_add(V::get(simd, &deviations[index]), pull);
             }
-            pulls.push(*pull);
+            pull.put(slot);
         }
-        let log_determinant = invert(simd, uncertainty, missing.len());
+        let log_determinant = invert(zero, uncertainty, missing.len());
         for (row, column) in missing.iter().enumerate() {
-            let mut expected = splat(simd, 0.0);
+            let mut expected = zero;
             for (covariance, pull) in uncertainty[row * missing.len()..].iter().zip(&*pulls) {
-                expected -= load(simd, covariance) * load(simd, pull);
+                expected -= V::get(simd, covariance) * V::get(simd, pull);
             }
-            deviations[*column][index] = *expected;
+            expected.put(&mut deviations[*column][index]);
         }
-        *((log_determinant - missing.len() as f64 * TAU.ln()) * -0.5)
+        (log_determinant - missing.len() as f64 * TAU.ln()) * -0.5
     }
 }
 
-/// Inverts four positive definite matrices in place (Gauss-Jordan), and returns the logarithms of
-/// their determinants.
+/// Inverts a vector of positive definite matrices in place (Gauss-Jordan), and returns the logarithms
+/// of their determinants.
 #[inline(always)]
-fn invert<S: Simd>(simd: S, matrix: &mut [Quad], size: usize) -> fearless_simd::f64x4<S> {
-    let mut log_determinant = splat(simd, 0.0);
+fn invert<S: Simd, V: Vector<S>>(zero: V, matrix: &mut [Slot], size: usize) -> V {
+    let (simd, mut log_determinant) = (zero.token(), zero);
     for step in 0..size {
-        let pivot = load(
+        let pivot = V::get(
             simd,
-            &std::mem::replace(&mut matrix[step * size + step], [1.0; 4]),
+            &std::mem::replace(&mut matrix[step * size + step], Slot([1.0; 8])),
         );
         log_determinant += ln(pivot);
-        let reciprocal = splat(simd, 1.0) / pivot;
+        let reciprocal = V::splat(simd, 1.0) / pivot;
         for entry in &mut matrix[step * size..][..size] {
-            *entry = *(load(simd, entry) * reciprocal);
+            (V::get(simd, entry) * reciprocal).put(entry);
         }
         for row in (0..size).filter(|row| *row != step) {
-            let factor = -load(simd, &std::mem::take(&mut matrix[row * size + step]));
+            let factor = -V::get(simd, &std::mem::take(&mut matrix[row * size + step]));
             for column in 0..size {
-                let (pivotal, entry) = (
-                    load(simd, &matrix[step * size + column]),
-                    &mut matrix[row * size + column],
-                );
-                *entry = *factor.mul_add(pivotal, load(simd, entry));
+                let pivotal = V::get(simd, &matrix[step * size + column]);
+                let entry = &mut matrix[row * size + column];
+                factor.mul_add(pivotal, V::get(simd, entry)).put(entry);
             }
         }
     }
@@ -235,35 +236,36 @@ fn invert<S: Simd>(simd: S, matrix: &mut [Quad], size: usize) -> fearless_simd::
 }
 
 #[simd]
-fn log_likelihoods<S: Simd>(
+fn log_likelihoods<S: Simd, V: Vector<S>>(
     simd: S,
+    zero: V,
     kernel: &Correlated,
     rows: Rows,
     logs: &mut [Quad],
     add: bool,
 ) {
-    let (mut tile, quads) = (Tile::new(kernel.columns), kernel.quads.len());
+    let (mut tile, quads) = (Tile::new(kernel.columns), kernel.states.div_ceil(4));
     for (values, logs) in rows
         .values()
         .chunks(TILE * rows.width())
         .zip(logs.chunks_mut(TILE * quads))
     {
-        for (quad, four) in kernel.quads.iter().enumerate() {
-            let mut peaks = [load(simd, &four.peak); TILE];
-            if tile.read(simd, four, Rows::new(values, rows.width()), kernel.first) {
+        for (vector, group) in kernel.groups.iter().enumerate() {
+            let mut peaks = [V::get(simd, &group.peak); TILE];
+            if tile.read::<S, V>(simd, group, Rows::new(values, rows.width()), kernel.first) {
                 for (index, peak) in peaks.iter_mut().enumerate() {
-                    *peak += load(simd, &tile.complete(simd, four, index));
+                    *peak += tile.complete(zero, group, index);
                 }
             }
-            let mut squares = [splat(simd, 0.0); TILE];
+            let mut squares = [zero; TILE];
             for row in 0..kernel.columns {
-                let mut normals = [splat(simd, 0.0); TILE];
-                for (weight, deviations) in four.whitening[triangle(row, 0)..][..=row]
+                let mut normals = [zero; TILE];
+                for (weight, deviations) in group.whitening[triangle(row, 0)..][..=row]
                     .iter()
                     .zip(&tile.deviations)
                 {
                     for (normal, deviation) in normals.iter_mut().zip(deviations) {
-                        *normal = load(simd, weight).mul_add(load(simd, deviation), *normal);
+                        *normal = V::get(simd, weight).mul_add(V::get(simd, deviation), *normal);
                     }
                 }
                 for (square, normal) in squares.iter_mut().zip(normals) {
@@ -271,8 +273,13 @@ fn log_likelihoods<S: Simd>(
                 }
             }
             for ((logs, square), peak) in logs.chunks_mut(quads).zip(squares).zip(peaks) {
-                let before = load(simd, if add { &logs[quad] } else { &four.padding });
-                logs[quad] = *(before + square.mul_add(-0.5, peak));
+                let logs = &mut logs[vector * V::QUADS..];
+                let before = if add {
+                    V::read(simd, logs)
+                } else {
+                    V::get(simd, &group.padding)
+                };
+                (before + square.mul_add(-0.5, peak)).write(logs);
             }
         }
     }
@@ -280,29 +287,30 @@ fn log_likelihoods<S: Simd>(
 }
 
 #[simd]
-fn accumulate<S: Simd>(
+fn accumulate<S: Simd, V: Vector<S>>(
     simd: S,
+    zero: V,
     kernel: &Correlated,
     rows: Rows,
     weights: &[Quad],
     sums: &mut [Quad],
 ) {
-    let (columns, quads) = (kernel.columns, kernel.quads.len());
-    let (mut tile, mut own) = (Tile::new(columns), vec![[0.0; 4]; slots(columns)]);
-    for (quad, four) in kernel.quads.iter().enumerate() {
+    let (columns, quads) = (kernel.columns, kernel.states.div_ceil(4));
+    let (mut tile, mut own) = (Tile::new(columns), vec![Slot::default(); slots(columns)]);
+    for (group, quad) in kernel.groups.iter().zip((0..).step_by(V::QUADS)) {
         for (values, weights) in rows
             .values()
             .chunks(TILE * rows.width())
             .zip(weights.chunks(TILE * quads))
         {
-            let mut shares = [splat(simd, 0.0); TILE];
+            let mut shares = [zero; TILE];
             for (share, weights) in shares.iter_mut().zip(weights.chunks(quads)) {
-                *share = load(simd, &weights[quad]);
+                *share = V::read(simd, &weights[quad..]);
             }
             let (lower, products) = own.split_at_mut(1 + columns);
-            if tile.read(simd, four, Rows::new(values, rows.width()), kernel.first) {
+            if tile.read::<S, V>(simd, group, Rows::new(values, rows.width()), kernel.first) {
                 for (index, share) in shares.iter_mut().enumerate() {
-                    tile.complete(simd, four, index);
+                    tile.complete(zero, group, index);
                     // A row without measurements would only slow learning down.
                     *share *= f64::from(tile.missing.len() < columns);
                     for (row, a) in tile.missing.iter().enumerate() {
@@ -311,48 +319,52 @@ fn accumulate<S: Simd>(
                             .zip(&tile.missing[..=row])
                         {
                             let sum = &mut products[triangle(*a, *b)];
-                            *sum = *share.mul_add(load(simd, covariance), load(simd, sum));
+                            share
+                                .mul_add(V::get(simd, covariance), V::get(simd, sum))
+                                .put(sum);
                         }
                     }
                 }
             }
-            add_tile(simd, &tile.deviations, shares, lower, products);
+            add_tile(zero, &tile.deviations, shares, lower, products);
         }
         for (sums, own) in sums.chunks_mut(quads).zip(&mut own) {
-            sums[quad] = *(load(simd, &sums[quad]) + load(simd, &std::mem::take(own)));
+            let sums = &mut sums[quad..];
+            (V::read(simd, sums) + V::get(simd, &std::mem::take(own))).write(sums);
         }
     }
     SPARE.set(tile);
 }
 
 #[inline(always)]
-fn add_tile<S: Simd>(
-    simd: S,
-    deviations: &[[Quad; TILE]],
-    shares: [fearless_simd::f64x4<S>; TILE],
-    lower: &mut [Quad],
-    products: &mut [Quad],
+fn add_tile<S: Simd, V: Vector<S>>(
+    zero: V,
+    deviations: &[[Slot; TILE]],
+    shares: [V; TILE],
+    lower: &mut [Slot],
+    products: &mut [Slot],
 ) {
+    let simd = zero.token();
     for share in shares {
-        lower[0] = *(load(simd, &lower[0]) + share);
+        (V::get(simd, &lower[0]) + share).put(&mut lower[0]);
     }
     for (row, these) in deviations.iter().enumerate() {
-        let (mut weighted, mut first) = (shares, load(simd, &lower[1 + row]));
+        let (mut weighted, mut first) = (shares, V::get(simd, &lower[1 + row]));
         for (weighted, deviation) in weighted.iter_mut().zip(these) {
-            *weighted *= load(simd, deviation);
+            *weighted *= V::get(simd, deviation);
             first += *weighted;
         }
-        lower[1 + row] = *first;
+        first.put(&mut lower[1 + row]);
         for (sum, others) in products[triangle(row, 0)..][..=row]
             .iter_mut()
             .zip(deviations)
         {
-            let mut halves = [load(simd, sum), splat(simd, 0.0)];
+            let mut halves = [V::get(simd, sum), zero];
             for index in 0..TILE {
                 halves[index % 2] =
-                    weighted[index].mul_add(load(simd, &others[index]), halves[index % 2]);
+                    weighted[index].mul_add(V::get(simd, &others[index]), halves[index % 2]);
             }
-            *sum = *(halves[0] + halves[1]);
+            (halves[0] + halves[1]).put(sum);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::f64::consts::{SQRT_2, TAU};
 use std::sync::Arc;
 
-use fearless_simd::{f64x4, prelude::*};
+use fearless_simd::prelude::*;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use schemars::JsonSchema;
@@ -17,7 +17,7 @@ use super::{
     covariances,
 };
 use crate::hmm::fit::Spread;
-use crate::hmm::lanes::{Quad, load, splat};
+use crate::hmm::vector::Vector;
 use crate::{Error, Result, linalg};
 
 /// How the columns of a Gaussian vary together.
@@ -262,25 +262,14 @@ struct Normal;
 
 impl Density<3, 3> for Normal {
     #[inline(always)]
-    fn add_log<S: Simd>(
-        &self,
-        simd: S,
-        value: f64,
-        [_, mean, factor]: &[Quad; 3],
-        sum: f64x4<S>,
-    ) -> f64x4<S> {
-        let deviation = splat(simd, value) - load(simd, mean);
-        (deviation * load(simd, factor)).mul_add(deviation, sum)
+    fn add_log<S: Simd, V: Vector<S>>(&self, value: V, [_, mean, factor]: [V; 3], sum: V) -> V {
+        let deviation = value - mean;
+        (deviation * factor).mul_add(deviation, sum)
     }
 
     #[inline(always)]
-    fn terms<S: Simd>(
-        &self,
-        value: f64x4<S>,
-        weight: f64x4<S>,
-        [_, mean, _]: &[Quad; 3],
-    ) -> [f64x4<S>; 3] {
-        let deviation = value - load(value.simd, mean);
+    fn terms<S: Simd, V: Vector<S>>(&self, value: V, weight: V, [_, mean, _]: [V; 3]) -> [V; 3] {
+        let deviation = value - mean;
         [weight, weight * deviation, weight * deviation * deviation]
     }
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use fearless_simd::{f64x4, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::cells::padding;
 use super::{Family, Kernel, Regression};
 use crate::Rows;
 use crate::hmm::lanes::{Quad, load, pack, splat};
@@ -20,7 +19,7 @@ pub(super) fn kernel(family: &Regression, first: usize) -> Arc<dyn Kernel> {
         frames: (0..family.cells() - 1)
             .map(|predictor| family.frame(predictor))
             .collect(),
-        padding: padding(states),
+        padding: pack(states, f64::NEG_INFINITY, |_| 0.0).collect(),
         intercepts: lanes(&|state| family.intercepts[state][0]),
         coefficients: (0..family.cells() - 1)
             .map(|index| lanes(&|state| family.coefficients[state][index]))

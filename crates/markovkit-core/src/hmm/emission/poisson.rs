@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use fearless_simd::{f64x4, prelude::*};
+use fearless_simd::prelude::*;
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use super::values::NO_WEIGHT;
 use super::{Block, ByState, Domain, Family, Kernel, Law, Rules, Sampler, Shape, Sums};
 use crate::Result;
 use crate::hmm::fit::Spread;
-use crate::hmm::lanes::{Quad, load, splat};
+use crate::hmm::vector::Vector;
 
 /// Independent counts, one in each cell.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -131,24 +131,17 @@ struct Counts {
 
 impl Density<2, 2> for Counts {
     #[inline(always)]
-    fn add_log<S: Simd>(
-        &self,
-        simd: S,
-        count: f64,
-        [_, log_rate]: &[Quad; 2],
-        sum: f64x4<S>,
-    ) -> f64x4<S> {
-        let log_factorial = self.log_factorials.get(count as u32 as usize).copied();
-        let rest = sum - log_factorial.unwrap_or_else(|| ln_gamma(count + 1.0));
+    fn add_log<S: Simd, V: Vector<S>>(&self, count: V, [_, log_rate]: [V; 2], sum: V) -> V {
+        let log_factorial = self.log_factorials.get(count[0] as u32 as usize).copied();
+        let rest = sum - log_factorial.unwrap_or_else(|| ln_gamma(count[0] + 1.0));
         // No events have no cost, also at a rate of zero.
-        let events = splat(simd, count);
-        events
+        count
             .simd_eq(0.0)
-            .select(rest, load(simd, log_rate).mul_add(events, rest))
+            .select(rest, log_rate.mul_add(count, rest))
     }
 
     #[inline(always)]
-    fn terms<S: Simd>(&self, count: f64x4<S>, weight: f64x4<S>, _: &[Quad; 2]) -> [f64x4<S>; 2] {
+    fn terms<S: Simd, V: Vector<S>>(&self, count: V, weight: V, _: [V; 2]) -> [V; 2] {
         [weight, weight * count]
     }
 }

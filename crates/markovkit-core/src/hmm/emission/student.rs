@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 use std::sync::Arc;
 
-use fearless_simd::{f64x4, prelude::*};
+use fearless_simd::prelude::*;
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use super::values::NO_WEIGHT;
 use super::{Block, ByState, Domain, Family, Kernel, Law, Rules, Sampler, Shape, Sums};
 use crate::Result;
 use crate::hmm::fit::Spread;
-use crate::hmm::lanes::{Quad, load, splat};
+use crate::hmm::vector::Vector;
 use crate::simd::ln;
 
 /// Learnt degrees of freedom lie between Cauchy's tails and ones that pass for normal.
@@ -180,28 +180,27 @@ struct Tails;
 
 impl Density<5, SLOTS> for Tails {
     #[inline(always)]
-    fn add_log<S: Simd>(
+    fn add_log<S: Simd, V: Vector<S>>(
         &self,
-        simd: S,
-        value: f64,
-        [_, mean, factor, power, _]: &[Quad; 5],
-        sum: f64x4<S>,
-    ) -> f64x4<S> {
-        let distance = (splat(simd, value) - load(simd, mean)) * load(simd, factor);
-        ln(distance.mul_add(distance, 1.0)).mul_add(load(simd, power), sum)
+        value: V,
+        [_, mean, factor, power, _]: [V; 5],
+        sum: V,
+    ) -> V {
+        let distance = (value - mean) * factor;
+        ln(distance.mul_add(distance, 1.0)).mul_add(power, sum)
     }
 
     #[inline(always)]
-    fn terms<S: Simd>(
+    fn terms<S: Simd, V: Vector<S>>(
         &self,
-        value: f64x4<S>,
-        weight: f64x4<S>,
-        [_, mean, factor, _, trust]: &[Quad; 5],
-    ) -> [f64x4<S>; SLOTS] {
-        let (simd, deviation) = (value.simd, value - load(value.simd, mean));
-        let distance = deviation * load(simd, factor);
+        value: V,
+        weight: V,
+        [_, mean, factor, _, trust]: [V; 5],
+    ) -> [V; SLOTS] {
+        let deviation = value - mean;
+        let distance = deviation * factor;
         let remoteness = distance.mul_add(distance, 1.0);
-        let trust = weight * load(simd, trust) / remoteness;
+        let trust = weight * trust / remoteness;
         [
             weight,
             trust,

@@ -1,61 +1,86 @@
 //! Likelihoods for scaled arithmetic, from their logarithms.
 
-use fearless_simd::{f64x4, prelude::*};
+use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::scaled::FLOOR;
-use crate::hmm::lanes::{Quad, few, leaders, load, peak, splat, transpose, unrolled};
-use crate::simd::{begin_exp, finish_exp};
+use crate::hmm::lanes::{Quad, few, leaders, load, splat, subtract_peaks, transpose};
+use crate::hmm::vector::{Vector, widest};
+use crate::simd::{begin_exp, finish_exp, vectorised};
 
 /// Turns log-likelihoods into floored likelihoods relative to each row's largest, whose
 /// logarithm goes into `log_scales`. `powers` is scratch memory.
-#[simd]
-pub(in crate::hmm) fn exponentiate<S: Simd>(
-    simd: S,
+pub(in crate::hmm) fn exponentiate(
     states: usize,
     cells: &mut [Quad],
     powers: &mut [Quad],
     log_scales: &mut [f64],
 ) {
-    let done = few(
-        states,
-        #[inline(always)]
-        |states| exponentiate_few(simd, states, cells, powers, log_scales),
-    );
-    let (cells, log_scales) = (&mut cells[done..], &mut log_scales[done..]);
-    unrolled(
-        states.div_ceil(4),
-        #[inline(always)]
-        |quads| {
-            for (row, log_scale) in cells.chunks_exact(quads).zip(&mut *log_scales) {
-                *log_scale = peak(simd, row);
-            }
-            let rows = cells
-                .chunks_exact_mut(quads)
-                .zip(powers.chunks_exact_mut(quads));
-            for ((row, powers), log_scale) in rows.zip(&*log_scales) {
-                for (quad, power) in row.iter_mut().zip(powers) {
-                    let (scale, rest) = begin_floored(load(simd, quad) - *log_scale);
-                    (*power, *quad) = (*scale, *rest);
-                }
-            }
-        },
-    );
-    for (quad, power) in cells.iter_mut().zip(powers) {
-        *quad = *finish_exp(load(simd, power), load(simd, quad));
+    let done = vectorised!(exponentiate_tiles(states, cells, powers, log_scales));
+    if done < log_scales.len() {
+        widest!(
+            states,
+            exponentiate_rows(&mut cells[done..], powers, &mut log_scales[done..])
+        );
+    }
+}
+
+#[simd]
+fn exponentiate_rows<S: Simd, V: Vector<S>>(
+    simd: S,
+    _width: V,
+    cells: &mut [Quad],
+    powers: &mut [Quad],
+    log_scales: &mut [f64],
+) {
+    subtract_peaks(simd, cells, log_scales);
+    let (whole, rest) = cells.split_at_mut(cells.len() / V::QUADS * V::QUADS);
+    for (cells, powers) in whole
+        .chunks_exact_mut(V::QUADS)
+        .zip(powers.chunks_exact_mut(V::QUADS))
+    {
+        let (power, rest) = begin_floored(V::read(simd, cells));
+        power.write(powers);
+        rest.write(cells);
+    }
+    for (cells, powers) in whole
+        .chunks_exact_mut(V::QUADS)
+        .zip(powers.chunks_exact(V::QUADS))
+    {
+        finish_exp(V::read(simd, powers), V::read(simd, cells)).write(cells);
+    }
+    for quad in rest {
+        let (power, rest) = begin_floored(load(simd, quad));
+        *quad = *finish_exp(power, rest);
     }
 }
 
 /// The first half of a floored exponential.
 #[inline(always)]
-fn begin_floored<S: Simd>(logs: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
+fn begin_floored<S: Simd, V: Vector<S>>(logs: V) -> (V, V) {
     // Zero for minus infinity, and for the NaN of a row that no state can emit.
     let possible = logs.simd_gt(f64::NEG_INFINITY);
     let (scale, rest) = begin_exp(logs.max(FLOOR.ln()));
-    (possible.select(scale, splat(logs.simd, 0.0)), rest)
+    (possible.select(scale, V::splat(logs.token(), 0.0)), rest)
 }
 
-/// Gives the same bits as [`exponentiate`] to whole tiles of four rows of one vector each, and
+/// Does [`exponentiate_few`] if the states are that few, and returns how many rows it did.
+#[simd]
+fn exponentiate_tiles<S: Simd>(
+    simd: S,
+    states: usize,
+    cells: &mut [Quad],
+    powers: &mut [Quad],
+    log_scales: &mut [f64],
+) -> usize {
+    few(
+        states,
+        #[inline(always)]
+        |states| exponentiate_few(simd, states, cells, powers, log_scales),
+    )
+}
+
+/// Gives the same bits as [`exponentiate_rows`] to whole tiles of four rows of one vector each, and
 /// returns how many rows that was. A row's largest likelihood is 1, so the first state takes its
 /// place, and `states - 1` exponentials serve a tile.
 #[inline(always)]

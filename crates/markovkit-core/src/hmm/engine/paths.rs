@@ -158,17 +158,22 @@ impl<'a, S: Simd> Trail<'a, S> {
         )
     }
 
+    /// The scores of the paths that lead through one vector of states into `next`.
+    #[inline(always)]
+    fn through(&self, scores: &[Quad], panels: &[Quad], quad: usize, next: usize) -> f64x4<S> {
+        let weights = &panels[2 * (quad / 2 * 4 * self.quads + next) + quad % 2];
+        load(self.simd, &scores[quad]) + load(self.simd, weights)
+    }
+
     /// The state at `row` of the best path that is in `next` a row later.
     #[inline(always)]
     fn before(&self, row: usize, next: usize) -> u32 {
-        let (simd, scores) = (self.simd, self.scores(row));
+        let scores = self.scores(row);
         match &self.links.backward {
             _ if self.marks[row + 1] == OPENS => self.highest(scores),
             Matrix::Dense(panels) => self.best(
                 #[inline(always)]
-                |quad| {
-                    load(simd, &scores[quad]) + load(simd, &panels[4 * self.quads * quad + next])
-                },
+                |quad| self.through(scores, panels, quad, next),
             ),
             Matrix::Sparse(_) => best_origin(self.links, scores.as_flattened(), next) as u32,
         }
@@ -177,14 +182,12 @@ impl<'a, S: Simd> Trail<'a, S> {
     /// Only checks that no state beats staying, which the processor learns to expect.
     #[inline(always)]
     fn follow_lasting(&self, panels: &[Quad], run: Range<usize>, path: &mut [u32]) {
-        let (simd, mut state) = (self.simd, path[run.end - 1] as usize);
+        let mut state = path[run.end - 1] as usize;
         for row in (run.start..run.end - 1).rev() {
             let scores = self.scores(row);
-            let mut rivals = load(simd, &scores[0]) + load(simd, &panels[state]);
+            let mut rivals = self.through(scores, panels, 0, state);
             for quad in 1..self.quads {
-                rivals = rivals.max(
-                    load(simd, &scores[quad]) + load(simd, &panels[4 * self.quads * quad + state]),
-                );
+                rivals = rivals.max(self.through(scores, panels, quad, state));
             }
             let staying = scores.as_flattened()[state] + self.links.staying[state];
             if rivals.simd_gt(staying).any_true() || self.marks[row + 1] == OPENS {

@@ -9,15 +9,19 @@ use fearless_simd::{f64x4, prelude::*};
 use fearless_simd_macros::simd;
 
 use crate::hmm::Transitions;
-use crate::hmm::lanes::{Aligned, Quad, load, splat};
+use crate::hmm::lanes::{Aligned, Quad, load};
+use crate::hmm::vector::{Vector, widest};
 
 /// Runs of rows that advance together.
 pub(super) const ABREAST: usize = 4;
 
+/// The weights of one input in eight outputs.
+pub(super) type Pair = [Quad; 2];
+
 /// The transitions in one direction, laid out for products.
 #[derive(Debug, Clone)]
 pub(super) enum Matrix {
-    /// For each vector of outputs, the weights of every input, padding included.
+    /// For each [`Pair`] of vectors of outputs, the weights of every input, padding included.
     Dense(Aligned),
     /// For each output, its inputs.
     Sparse(Transitions),
@@ -35,12 +39,12 @@ impl Matrix {
                 moves.transposed()
             });
         }
-        let mut aligned = Aligned::zeros(width * width / 4);
+        let mut aligned = Aligned::zeros(2 * width.div_ceil(8) * width);
         let panels = &mut aligned[..];
         panels.fill([absent; 4]);
         moves.entries().for_each(|(from, to, value)| {
             let (input, output) = if reverse { (to, from) } else { (from, to) };
-            panels[output / 4 * width + input][output % 4] = value;
+            panels[2 * (output / 8 * width + input) + output / 4 % 2][output % 4] = value;
         });
         Self::Dense(aligned)
     }
@@ -77,13 +81,13 @@ pub(super) fn sweep<S: Simd, R: Recursion>(
     if let (Matrix::Dense(panels), Ok(runs)) = (matrix, <&[_; ABREAST]>::try_from(runs)) {
         done = runs.iter().map(|run| run.len() - 1).min().unwrap_or(0);
         let rows = runs.each_ref().map(|run| origin(run, 0));
-        by_size::<S, R, ABREAST, 2>(simd, recursion, panels, states, rows, done);
+        by_size::<S, R, ABREAST, 2>(simd, recursion, panels.as_chunks().0, states, rows, done);
     }
     for run in runs {
         let (row, steps) = (origin(run, done), run.len() - 1 - done);
         match matrix {
             Matrix::Dense(panels) => {
-                by_size::<S, R, 1, 4>(simd, recursion, panels, states, [row], steps);
+                by_size::<S, R, 1, 4>(simd, recursion, panels.as_chunks().0, states, [row], steps);
             }
             Matrix::Sparse(inputs) => sparse(simd, recursion, inputs, row, steps),
         }
@@ -95,7 +99,7 @@ pub(super) fn sweep<S: Simd, R: Recursion>(
 fn by_size<S: Simd, R: Recursion, const RUNS: usize, const TILE: usize>(
     simd: S,
     recursion: &mut R,
-    panels: &[Quad],
+    panels: &[Pair],
     states: usize,
     rows: [usize; RUNS],
     steps: usize,
@@ -125,12 +129,12 @@ impl<const RUNS: usize, const TILE: usize> Walk<RUNS, TILE> {
         mut self,
         simd: S,
         recursion: &mut R,
-        panels: &[Quad],
+        panels: &[Pair],
         states: usize,
         products: &mut [Quad],
     ) {
         let quads = states.div_ceil(4);
-        let panels = &panels[..4 * quads * quads];
+        let panels = &panels[..4 * quads * quads.div_ceil(2)];
         let mut latest = recursion.source()[self.rows[0] * quads];
         for _ in 0..self.steps {
             let source = recursion.source();
@@ -144,8 +148,17 @@ impl<const RUNS: usize, const TILE: usize> Walk<RUNS, TILE> {
             }
             match quads {
                 1 => multiply_few::<S, R, RUNS>(simd, inputs, panels, products),
-                2 => multiply::<S, R, RUNS, 2>(simd, inputs, panels, 0, products),
-                _ => multiply_many::<S, R, RUNS, TILE>(simd, inputs, panels, products),
+                2 => {
+                    multiply::<S, f64x4<S>, RUNS, 2>(simd, R::MAXIMISE, inputs, panels, 0, products)
+                }
+                _ if R::MAXIMISE => widest!(
+                    states,
+                    multiply_many::<true, RUNS, TILE>(inputs, panels, products)
+                ),
+                _ => widest!(
+                    states,
+                    multiply_many::<false, RUNS, TILE>(inputs, panels, products)
+                ),
             }
             // Spelt out, because a loop would keep the products in memory.
             latest = self.finish(simd, recursion, 0, &products[..quads]);
@@ -180,7 +193,7 @@ fn next<R: Recursion>(row: usize) -> usize {
 fn multiply_few<S: Simd, R: Recursion, const RUNS: usize>(
     simd: S,
     inputs: [&[f64]; RUNS],
-    panels: &[Quad],
+    panels: &[Pair],
     products: &mut [Quad],
 ) {
     for (product, input) in products.iter_mut().zip(inputs) {
@@ -194,8 +207,8 @@ fn multiply_few<S: Simd, R: Recursion, const RUNS: usize>(
 }
 
 #[inline(always)]
-fn pair<S: Simd, R: Recursion>(simd: S, input: &[f64], weights: &[Quad]) -> f64x4<S> {
-    let (first, second) = (load(simd, &weights[0]), load(simd, &weights[1]));
+fn pair<S: Simd, R: Recursion>(simd: S, input: &[f64], weights: &[Pair]) -> f64x4<S> {
+    let (first, second) = (load(simd, &weights[0][0]), load(simd, &weights[1][0]));
     match R::MAXIMISE {
         true => (first + input[0]).max(second + input[1]),
         false => second.mul_add(input[1], first * input[0]),
@@ -205,50 +218,66 @@ fn pair<S: Simd, R: Recursion>(simd: S, input: &[f64], weights: &[Quad]) -> f64x
 /// Kept apart from its caller, so that its loops have all the registers.
 #[inline(never)]
 #[simd]
-fn multiply_many<S: Simd, R: Recursion, const RUNS: usize, const TILE: usize>(
+fn multiply_many<
+    S: Simd,
+    V: Vector<S>,
+    const MAXIMISE: bool,
+    const RUNS: usize,
+    const TILE: usize,
+>(
     simd: S,
+    _width: V,
     inputs: [&[f64]; RUNS],
-    panels: &[Quad],
+    panels: &[Pair],
     products: &mut [Quad],
 ) {
-    let quads = inputs[0].len().div_ceil(4);
-    for tile in 0..quads / TILE {
-        multiply::<S, R, RUNS, TILE>(simd, inputs, panels, tile * TILE, products);
+    let vectors = inputs[0].len().div_ceil(V::LEN);
+    for tile in 0..vectors / TILE {
+        multiply::<S, V, RUNS, TILE>(simd, MAXIMISE, inputs, panels, tile * TILE, products);
     }
-    if quads % TILE >= 2 {
-        multiply::<S, R, RUNS, 2>(simd, inputs, panels, quads - quads % TILE, products);
+    if vectors % TILE >= 2 {
+        multiply::<S, V, RUNS, 2>(
+            simd,
+            MAXIMISE,
+            inputs,
+            panels,
+            vectors - vectors % TILE,
+            products,
+        );
     }
-    if quads % 2 == 1 {
-        multiply::<S, R, RUNS, 1>(simd, inputs, panels, quads - 1, products);
+    if vectors % 2 == 1 {
+        multiply::<S, V, RUNS, 1>(simd, MAXIMISE, inputs, panels, vectors - 1, products);
     }
 }
 
-/// Writes `TILE` vectors, from vector `first` on, of each input's product with the matrix.
+/// Writes `TILE` vectors of each input's product with the matrix, from the even vector `first` on.
 #[inline(always)]
-fn multiply<S: Simd, R: Recursion, const RUNS: usize, const TILE: usize>(
+fn multiply<S: Simd, V: Vector<S>, const RUNS: usize, const TILE: usize>(
     simd: S,
+    maximise: bool,
     mut inputs: [&[f64]; RUNS],
-    panels: &[Quad],
+    panels: &[Pair],
     first: usize,
     products: &mut [Quad],
 ) {
-    let states = inputs[0].len();
+    let (states, first) = (inputs[0].len(), first * V::QUADS);
     let quads = states.div_ceil(4);
     // Of one length, so that the loop needs no checks.
     for input in &mut inputs {
         *input = &input[..states];
     }
-    let mut weights: [&[Quad]; TILE] = [&[]; TILE];
-    for (quad, weights) in weights.iter_mut().enumerate() {
-        *weights = &panels[(first + quad) * 4 * quads..][..states];
+    let mut weights: [&[Pair]; TILE] = [&[]; TILE];
+    for (vector, weights) in weights.iter_mut().enumerate() {
+        *weights = &panels[(first / 2 + vector * V::QUADS / 2) * 4 * quads..][..states];
     }
-    let nothing = if R::MAXIMISE { f64::NEG_INFINITY } else { -0.0 };
-    let mut sums: [[f64x4<S>; TILE]; RUNS] = [[splat(simd, nothing); TILE]; RUNS];
+    let nothing = if maximise { f64::NEG_INFINITY } else { -0.0 };
+    let mut sums = [[V::splat(simd, nothing); TILE]; RUNS];
     for state in 0..states {
         for (sums, input) in sums.iter_mut().zip(inputs) {
-            for (sum, weights) in sums.iter_mut().zip(weights) {
-                let (value, weight) = (splat(simd, input[state]), load(simd, &weights[state]));
-                *sum = if R::MAXIMISE {
+            for (vector, (sum, weights)) in sums.iter_mut().zip(weights).enumerate() {
+                let weight = V::read(simd, &weights[state][vector * V::QUADS % 2..]);
+                let value = V::splat(simd, input[state]);
+                *sum = if maximise {
                     sum.max(value + weight)
                 } else {
                     value.mul_add(weight, *sum)
@@ -257,8 +286,9 @@ fn multiply<S: Simd, R: Recursion, const RUNS: usize, const TILE: usize>(
         }
     }
     for (run, sums) in sums.iter().enumerate() {
-        for (product, sum) in products[run * quads + first..][..TILE].iter_mut().zip(sums) {
-            *product = **sum;
+        let products = &mut products[run * quads + first..(run + 1) * quads];
+        for (vector, sum) in sums.iter().enumerate() {
+            sum.write(&mut products[vector * V::QUADS..]);
         }
     }
 }

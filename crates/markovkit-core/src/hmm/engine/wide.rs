@@ -12,7 +12,8 @@ use fearless_simd_macros::simd;
 
 use super::moves::Moves;
 use super::workspace::{OPENS, Workspace};
-use crate::hmm::lanes::{Quad, load, peak, splat, total, unrolled};
+use crate::hmm::lanes::{Quad, load, peak, splat, subtract_peaks, total};
+use crate::hmm::vector::{Vector, widest};
 use crate::simd::{ln, power_of_two, split, split_exp};
 
 /// A term whose exponent is this far below the largest counts for nothing.
@@ -105,7 +106,7 @@ pub(super) fn forward<S: Simd>(
     entries: &[&[Quad]],
 ) {
     for run in runs {
-        split_likelihoods(simd, space, run);
+        widest!(4 * space.quads, split_likelihoods(space, run));
     }
     let (cells, cell_exponents) = (
         &mut space.likelihoods[..],
@@ -150,28 +151,26 @@ pub(super) fn forward<S: Simd>(
 }
 
 /// Turns log-likelihoods into factors and exponents, relative to each row's largest.
-#[inline(always)]
-fn split_likelihoods<S: Simd>(simd: S, space: &mut Workspace, rows: &Range<usize>) {
+#[simd]
+fn split_likelihoods<S: Simd, V: Vector<S>>(
+    simd: S,
+    _width: V,
+    space: &mut Workspace,
+    rows: &Range<usize>,
+) {
     let cells = space.cells(rows);
-    let (logs, log_scales) = (
+    let (logs, exponents) = (
         &mut space.likelihoods[cells.clone()],
-        &mut space.log_scales[rows.clone()],
+        &mut space.likelihood_exponents[cells],
     );
-    unrolled(
-        space.quads,
-        #[inline(always)]
-        |quads| {
-            for (row, log_scale) in logs.chunks_exact_mut(quads).zip(&mut *log_scales) {
-                *log_scale = peak(simd, row);
-                for log in row {
-                    *log = *(load(simd, log) - *log_scale);
-                }
-            }
-        },
-    );
-    for (log, exponent) in logs.iter_mut().zip(&mut space.likelihood_exponents[cells]) {
-        let (factor, doublings) = split_exp(load(simd, log));
-        (*log, *exponent) = (*factor, *doublings);
+    subtract_peaks(simd, logs, &mut space.log_scales[rows.clone()]);
+    for (logs, exponents) in logs
+        .chunks_mut(V::QUADS)
+        .zip(exponents.chunks_mut(V::QUADS))
+    {
+        let (factors, doublings) = split_exp(V::read(simd, logs));
+        factors.write(logs);
+        doublings.write(exponents);
     }
 }
 
