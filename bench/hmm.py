@@ -226,6 +226,8 @@ def race(bench: Bench, work: Workload) -> None:
         peers["dynamax"] = dynamax_calls(work, model, data)
     for verb, ours in enumerate(our_calls(model, data, lengths)):
         theirs = {peer: calls[verb] for peer, calls in peers.items()}
+        if work.moves and VERBS[verb] in ("smooth", "one EM step"):
+            del theirs["dynamax"]  # Its smoother takes a prediction below 1e-8 for zero.
         bench.race(names[verb], ours, theirs, AGREE[verb])
 
 

@@ -51,15 +51,15 @@ impl Hmm {
         let steps = forecast.chunks(self.states());
         let follow = |share: &f64| {
             let mut last: (&[f64], f64) = (&[], 0.0);
-            let at = |weights| {
-                job::checkpoint()?;
+            let at = |(step, weights)| {
+                job::checkpoint_at(step * self.states().next_power_of_two())?;
                 // Once the chain has settled, so has the answer.
                 if last.0 != weights {
                     last = (weights, quantile(&laws, weights, *share));
                 }
                 Ok(last.1)
             };
-            steps.clone().map(at).collect()
+            steps.clone().enumerate().map(at).collect()
         };
         Ok(Some(Outlook {
             means: steps.clone().map(|weights| mean(&laws, weights)).collect(),
@@ -111,40 +111,73 @@ pub(super) fn mean(laws: &[Law], weights: &[f64]) -> f64 {
         .sum()
 }
 
-/// The least value below which a mixture has `share` of its weight, by bisection.
+/// The value below which a mixture has `share` of its weight; for counts, the least with that much.
 pub(super) fn quantile(laws: &[Law], weights: &[f64], share: f64) -> f64 {
-    let parts = || {
-        weights
-            .iter()
-            .zip(laws)
-            .filter(|(weight, _)| **weight > 1e-17)
-    };
-    let reaches = |value| {
+    let parts = || (weights.iter().zip(laws)).filter(|(weight, _)| **weight > 1e-17);
+    let excess = |value| {
         parts()
             .map(|(weight, law)| weight * (law.cdf)(value))
             .sum::<f64>()
-            >= share
+            - share
     };
     let Some((_, typical)) = parts().max_by(|a, b| a.0.total_cmp(b.0)) else {
         return f64::NAN;
     };
-    let outward = |sign: f64| {
-        (0..200).map(move |doublings| typical.centre + sign * typical.width * 2f64.powi(doublings))
-    };
-    let mut low = outward(-1.0)
-        .find(|value| !reaches(*value))
-        .unwrap_or(f64::NAN);
-    let mut high = outward(1.0)
-        .find(|value| reaches(*value))
-        .unwrap_or(f64::NAN);
-    let precision = if typical.whole {
-        0.5
-    } else {
-        1e-12 * typical.width
-    };
-    while high - low > precision.max(4.0 * f64::EPSILON * high.abs()) {
-        let middle = low.midpoint(high);
-        *(if reaches(middle) { &mut high } else { &mut low }) = middle;
+    // Strides that double, from the centre until they pass the answer.
+    let mut near = (typical.centre, excess(typical.centre));
+    let (mut far, mut stride) = (
+        near,
+        if near.1 < 0.0 {
+            typical.width
+        } else {
+            -typical.width
+        },
+    );
+    while (far.1 < 0.0) == (near.1 < 0.0) {
+        (near, stride) = (far, 2.0 * stride);
+        if !(near.0 + stride).is_finite() {
+            return f64::NAN;
+        }
+        far = (near.0 + stride, excess(near.0 + stride));
     }
-    if typical.whole { high.floor() } else { high }
+    let ends = if stride > 0.0 {
+        [near, far]
+    } else {
+        [far, near]
+    };
+    match typical.whole {
+        true => narrow(&excess, ends, 0.5, 1).floor(),
+        false => narrow(&excess, ends, 1e-12 * typical.width, 8),
+    }
+}
+
+/// Closes in on where a rising function reaches zero, between two `ends` and its values there.
+/// It takes the secant (Anderson and Björck), but bisects at one turn in `bisecting`.
+fn narrow(
+    function: &dyn Fn(f64) -> f64,
+    mut ends: [(f64, f64); 2],
+    precision: f64,
+    bisecting: usize,
+) -> f64 {
+    let mut moved = None;
+    for turn in 1.. {
+        let [(low, below), (high, above)] = ends;
+        let margin = precision.max(4.0 * f64::EPSILON * high.abs().max(low.abs())) / 2.0;
+        if high - low <= 2.0 * margin {
+            break;
+        }
+        let secant = low + (high - low) * (below / (below - above));
+        let guess = match turn % bisecting {
+            0 => low.midpoint(high),
+            _ => secant.max(low + margin).min(high - margin),
+        };
+        let value = function(guess);
+        let side = usize::from(value >= 0.0);
+        if moved.replace(side) == Some(side) {
+            let damping = 1.0 - value / ends[side].1;
+            ends[1 - side].1 *= if damping > 0.0 { damping } else { 0.5 };
+        }
+        ends[side] = (guess, value);
+    }
+    ends[1].0
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use markovkit_core::parallel::{self, Part};
 use markovkit_core::{Rows, Sequences};
 use markovkit_io::names::{list, quoted};
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,9 @@ use super::Hmm;
 use crate::series::{Candidates, Selection, Series};
 use crate::table::plural;
 use crate::{Data, Error, Reading, Result};
+
+/// Cells that one thread lays out at a time.
+const CELLS_IN_A_TASK: usize = 1 << 17;
 
 /// The columns of a model, in the data's order, and the emissions that read them.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -132,7 +136,7 @@ impl Layout {
     pub fn arrange_after<'s, 'p>(
         &self,
         series: &'s Series<'_>,
-        past: &dyn Fn(usize) -> &'p [f64],
+        past: &(dyn Fn(usize) -> &'p [f64] + Sync),
     ) -> Result<Cells<'s>> {
         self.check_counts(series)?;
         let (sequences, width) = (series.sequences(), series.rows().width());
@@ -145,23 +149,29 @@ impl Layout {
             });
         }
         let sources: Vec<_> = self.sources().collect();
-        let mut values = Vec::with_capacity(crate::limits::cells(
-            &[series.rows().len(), sources.len()],
-            "use fewer lags",
-        )?);
-        for sequence in 0..sequences.len() {
-            let (rows, past) = (sequences.get(sequence).values(), past(sequence));
-            for first in (0..rows.len()).step_by(width) {
-                values.extend(sources.iter().map(|&(column, lag)| {
-                    match first.checked_sub(lag * width) {
-                        Some(row) => rows[row + column],
-                        None => (past.len() + first)
-                            .checked_sub(lag * width)
-                            .map_or(f64::NAN, |row| past[row + column]),
-                    }
-                }));
+        let (rows, batch) = (series.rows(), (CELLS_IN_A_TASK / sources.len()).max(1));
+        crate::limits::cells(&[rows.len(), sources.len()], "use fewer lags")?;
+        let fill = |(first, part): (usize, &mut Part<f64>)| {
+            let mut sequence = bounds.partition_point(|start| *start <= first) - 1;
+            for (row, cells) in (first..).zip(part.values().chunks_exact_mut(sources.len())) {
+                sequence += usize::from(row == bounds[sequence + 1]);
+                let age = row - bounds[sequence];
+                for (cell, &(column, lag)) in cells.iter_mut().zip(&sources) {
+                    *cell = if lag <= age {
+                        rows.values()[(row - lag) * width + column]
+                    } else {
+                        let earlier = past(sequence).rchunks_exact(width).nth(lag - age - 1);
+                        earlier.map_or(f64::NAN, |earlier| earlier[column])
+                    };
+                }
             }
-        }
+            Ok::<_, Error>(())
+        };
+        let firsts = (0..rows.len()).step_by(batch);
+        let lengths = firsts
+            .clone()
+            .map(|first| batch.min(rows.len() - first) * sources.len());
+        let (values, _) = parallel::fill(lengths, |parts| parallel::map(firsts.zip(parts), fill))?;
         Ok(Cells {
             values: values.into(),
             width: sources.len(),
@@ -204,7 +214,7 @@ pub(super) fn first_non_count(rows: Rows<'_>, column: usize) -> Option<usize> {
 /// Symbols of the data that the model does not know.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Unseen {
-    cells: u64,
+    pub cells: u64,
     symbols: Vec<String>,
 }
 

@@ -12,6 +12,9 @@ use super::layout::Unseen;
 use crate::table::Block;
 use crate::{Data, Error, Kind, PredictOptions, Result, Table, limits};
 
+/// Rows of a forecast that one thread works on at a time.
+const ROWS_IN_A_TASK: usize = 256;
+
 pub(super) fn predict(
     model: &Hmm,
     data: Option<&Data<'_>>,
@@ -79,7 +82,12 @@ pub(super) fn tabulate(
         .sum::<usize>();
     let columns = states + symbols + model.layout.columns.len() * (1 + 2 * options.level.len());
     limits::cells(&[sequences, steps, columns], "ask for fewer steps")?;
-    let forecast = parallel::map(0..sequences, forecast)?.concat();
+    let batch = ROWS_IN_A_TASK.div_ceil(steps);
+    let forecast_batch = |first: usize| {
+        let own = (first..sequences.min(first + batch)).map(forecast);
+        Ok::<_, Error>(own.collect::<Result<Vec<_>, _>>()?.concat())
+    };
+    let forecast = parallel::map((0..sequences).step_by(batch), forecast_batch)?.concat();
 
     let mut measurements = Table::new();
     for (index, emission) in model.parameters().emissions.iter().enumerate() {
@@ -164,11 +172,14 @@ fn intervals(
         model.parameters().cell_ranges().swap_remove(emission),
         model.layout.width(),
     );
+    // Only a regression's rows depend on the sequence that they belong to.
+    let rows = match model.parameters().emissions[emission] {
+        Emission::Regression(_) => options.steps,
+        _ => ROWS_IN_A_TASK,
+    };
     let mut table = Table::new();
     for (cell, column) in model.layout.groups[emission].columns.iter().enumerate() {
-        let sequences = forecast
-            .chunks(options.steps * model.states().len())
-            .enumerate();
+        let sequences = forecast.chunks(rows * model.states().len()).enumerate();
         let outlooks = parallel::map(sequences, |(sequence, forecast)| {
             let last = |cell: usize| *ends.cells.get(sequence * width + cell)?;
             let recent: Vec<_> = cells

@@ -15,15 +15,15 @@ use crate::hmm::vector::{Slot, Vector, widest, width};
 /// Rows that share one load of the parameters.
 const TILE: usize = 8;
 
-/// Whether any value is NaN.
+/// Whether any value may be NaN: values near the largest float can also make their sum so.
 #[inline(always)]
 pub(super) fn has_gaps<S: Simd>(simd: S, values: &[f64]) -> bool {
     let (quads, rest) = values.as_chunks();
-    let mut gaps = splat(simd, 0.0).is_nan();
+    let mut sum = splat(simd, rest.iter().sum());
     for quad in quads {
-        gaps |= load(simd, quad).is_nan();
+        sum += load(simd, quad);
     }
-    gaps.any_true() || rest.iter().any(|value| value.is_nan())
+    sum.is_nan().any_true()
 }
 
 /// The distribution of one cell in a vector of states. Each has `N` constants, of which the first is
@@ -128,14 +128,21 @@ fn log_likelihoods<
             |quads| cells.single::<S, V>(simd, quads, rows.values(), logs),
         );
     }
-    let tiled = rows.len() / TILE * TILE;
-    let (tiles, rest) = rows.values().split_at(tiled * width);
-    let (tile_logs, rest_logs) = logs.split_at_mut(tiled * quads);
-    match has_gaps(simd, tiles) {
-        false => cells.tiles::<S, V, TILE, false>(simd, tiles, width, tile_logs, add),
-        true => cells.tiles::<S, V, TILE, true>(simd, tiles, width, tile_logs, add),
+    let (tiles, mut tile_logs) = (
+        rows.values().chunks_exact(TILE * width),
+        logs.chunks_exact_mut(TILE * quads),
+    );
+    let rest = tiles.remainder().chunks_exact(width);
+    // Looking for gaps tile by tile lets the wait for memory hide behind the arithmetic.
+    for (tile, logs) in tiles.zip(&mut tile_logs) {
+        match has_gaps(simd, tile) {
+            false => cells.tile::<S, V, TILE, false>(simd, tile, width, logs, add),
+            true => cells.tile::<S, V, TILE, true>(simd, tile, width, logs, add),
+        }
     }
-    cells.tiles::<S, V, 1, true>(simd, rest, width, rest_logs, add);
+    for (row, logs) in rest.zip(tile_logs.into_remainder().chunks_exact_mut(quads)) {
+        cells.tile::<S, V, 1, true>(simd, row, width, logs, add);
+    }
 }
 
 #[simd]
@@ -197,7 +204,7 @@ impl<D: Density<N, SLOTS>, const N: usize, const SLOTS: usize> Cells<D, N, SLOTS
 
     /// Gives the same bits with `GAPS` and without, so that a later gap changes no earlier row.
     #[inline(always)]
-    fn tiles<S: Simd, V: Vector<S>, const ROWS: usize, const GAPS: bool>(
+    fn tile<S: Simd, V: Vector<S>, const ROWS: usize, const GAPS: bool>(
         &self,
         simd: S,
         values: &[f64],
@@ -206,39 +213,34 @@ impl<D: Density<N, SLOTS>, const N: usize, const SLOTS: usize> Cells<D, N, SLOTS
         add: bool,
     ) {
         let (quads, columns) = (self.states.div_ceil(4), self.columns);
-        let tiles = values
-            .chunks_exact(ROWS * width)
-            .zip(logs.chunks_exact_mut(ROWS * quads));
-        for (values, logs) in tiles {
-            let mut cells: [&[f64]; ROWS] = [&[]; ROWS];
-            for (row, cells) in cells.iter_mut().enumerate() {
-                *cells = &values[row * width + self.first..][..columns];
+        let mut cells: [&[f64]; ROWS] = [&[]; ROWS];
+        for (row, cells) in cells.iter_mut().enumerate() {
+            *cells = &values[row * width + self.first..][..columns];
+        }
+        for (vector, bases) in self.bases.iter().enumerate() {
+            let constants = &self.constants[vector * columns..][..columns];
+            let mut sums = [V::get(simd, &bases[usize::from(!GAPS)]); ROWS];
+            for (column, constants) in constants.iter().enumerate().filter(|_| GAPS) {
+                for (sum, cells) in sums.iter_mut().zip(cells) {
+                    let added = *sum + V::get(simd, &constants[0]);
+                    *sum = V::splat(simd, cells[column]).is_nan().select(*sum, added);
+                }
             }
-            for (vector, bases) in self.bases.iter().enumerate() {
-                let constants = &self.constants[vector * columns..][..columns];
-                let mut sums = [V::get(simd, &bases[usize::from(!GAPS)]); ROWS];
-                for (column, constants) in constants.iter().enumerate().filter(|_| GAPS) {
-                    for (sum, cells) in sums.iter_mut().zip(cells) {
-                        let added = *sum + V::get(simd, &constants[0]);
-                        *sum = V::splat(simd, cells[column]).is_nan().select(*sum, added);
-                    }
+            for (column, constants) in constants.iter().enumerate() {
+                let constants = get(simd, constants);
+                for (sum, cells) in sums.iter_mut().zip(cells) {
+                    let value = V::splat(simd, cells[column]);
+                    let added = self.density.add_log(value, constants, *sum);
+                    *sum = if GAPS {
+                        value.is_nan().select(*sum, added)
+                    } else {
+                        added
+                    };
                 }
-                for (column, constants) in constants.iter().enumerate() {
-                    let constants = get(simd, constants);
-                    for (sum, cells) in sums.iter_mut().zip(cells) {
-                        let value = V::splat(simd, cells[column]);
-                        let added = self.density.add_log(value, constants, *sum);
-                        *sum = if GAPS {
-                            value.is_nan().select(*sum, added)
-                        } else {
-                            added
-                        };
-                    }
-                }
-                for (row, sum) in sums.into_iter().enumerate() {
-                    let logs = &mut logs[row * quads + vector * V::QUADS..(row + 1) * quads];
-                    (if add { sum + V::read(simd, logs) } else { sum }).write(logs);
-                }
+            }
+            for (row, sum) in sums.into_iter().enumerate() {
+                let logs = &mut logs[row * quads + vector * V::QUADS..(row + 1) * quads];
+                (if add { sum + V::read(simd, logs) } else { sum }).write(logs);
             }
         }
     }

@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 use std::f64::consts::TAU;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
@@ -15,7 +15,7 @@ use super::{ByState, Kernel, Matrices};
 use crate::hmm::lanes::Quad;
 use crate::hmm::vector::{Slot, Vector, widest, width};
 use crate::simd::ln;
-use crate::{Error, Result, Rows, linalg};
+use crate::{Error, Result, Rows, job, linalg};
 
 /// Rows that share one load of the parameters.
 const TILE: usize = 8;
@@ -39,7 +39,23 @@ struct Group {
     means: Vec<Slot>,
     /// The lower triangle that turns deviations into independent standard normals.
     whitening: Vec<Slot>,
-    precision: Vec<Slot>,
+    precision: OnceLock<Vec<Slot>>,
+}
+
+impl Group {
+    /// The inverse of each covariance matrix, which only rows with gaps need.
+    fn precision(&self) -> &[Slot] {
+        let columns = self.means.len();
+        let entry = |cell: usize| {
+            let (a, b, mut sums) = (cell / columns, cell % columns, Slot::default());
+            for row in (a.max(b)..columns).map(|row| &self.whitening[triangle(row, 0)..]) {
+                sums.0 = std::array::from_fn(|lane| sums.0[lane] + row[a].0[lane] * row[b].0[lane]);
+            }
+            sums
+        };
+        self.precision
+            .get_or_init(|| (0..columns * columns).map(entry).collect())
+    }
 }
 
 #[derive(Debug)]
@@ -56,24 +72,24 @@ pub(super) fn kernel(
     covariances: &Matrices,
 ) -> Result<Arc<dyn Kernel>> {
     let (states, columns) = (means.len(), means.width());
-    let whiten =
-        |matrix: &Vec<f64>| Some(invert_lower(&linalg::cholesky(matrix, columns)?, columns));
-    let Some(whitening) = covariances.0.iter().map(whiten).collect::<Option<Vec<_>>>() else {
-        return Err(Error::Model(
-            "a covariance matrix is not positive definite".into(),
-        ));
+    let whiten = |matrix: &Vec<f64>| {
+        job::checkpoint()?;
+        let factor = linalg::cholesky(matrix, columns);
+        let factor = factor
+            .ok_or_else(|| Error::Model("a covariance matrix is not positive definite".into()))?;
+        Ok(invert_lower(&factor, columns))
     };
+    let whitening = covariances
+        .0
+        .iter()
+        .map(whiten)
+        .collect::<Result<Vec<_>>>()?;
     let group = |first: usize| {
         let lanes = |value: &dyn Fn(usize) -> f64| Slot::of(first, states, value);
         let log_diagonal = |state: usize| {
             (0..columns)
                 .map(|row| whitening[state][triangle(row, row)].ln())
                 .sum::<f64>()
-        };
-        let precision = |state: usize, a: usize, b: usize| {
-            let rows = a.max(b)..columns;
-            rows.map(|row| whitening[state][triangle(row, a)] * whitening[state][triangle(row, b)])
-                .sum()
         };
         Group {
             padding: Slot::padding(first, states),
@@ -84,9 +100,7 @@ pub(super) fn kernel(
             whitening: (0..triangle(columns, 0))
                 .map(|cell| lanes(&|state| whitening[state][cell]))
                 .collect(),
-            precision: (0..columns * columns)
-                .map(|cell| lanes(&|state| precision(state, cell / columns, cell % columns)))
-                .collect(),
+            precision: OnceLock::new(),
         }
     };
     let groups = (0..states).step_by(width(states)).map(group).collect();
@@ -189,7 +203,7 @@ impl Tile {
             pulls.push(Slot::default());
         }
         for (column, slot) in missing.iter().zip(&mut *pulls) {
-            let (row, mut pull) = (&group.precision[column * columns..][..columns], zero);
+            let (row, mut pull) = (&group.precision()[column * columns..][..columns], zero);
             uncertainty.extend(missing.iter().map(|column| row[*column]));
             for (precision, deviations) in row.iter().zip(&*deviations) {
                 pull = V::get(simd, precision).mul_add(V::get(simd, &deviations[index]), pull);

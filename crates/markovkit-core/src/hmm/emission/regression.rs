@@ -161,20 +161,27 @@ impl Regression {
         )
     }
 
+    /// The state's long-run level, or zero if it has none.
+    #[cold]
+    fn resting(&self, state: usize) -> f64 {
+        match self.coefficients[state].iter().sum::<f64>() {
+            persistence if persistence.abs() < 1.0 => {
+                self.intercepts[state][0] / (1.0 - persistence)
+            }
+            _ => 0.0,
+        }
+    }
+
     /// Moves `cells` on by one row, whose response is drawn in `state`. Lags from before the
-    /// sequence begins stand at the state's long-run level, or at zero if it has none.
+    /// sequence begins stand at its [resting](Self::resting) level.
     pub(in crate::hmm) fn draw(&self, state: usize, rng: &mut Rng, cells: &mut [f64]) {
-        cells.rotate_right(1);
-        let persistence: f64 = self.coefficients[state].iter().sum();
-        let resting = if persistence.abs() < 1.0 {
-            self.intercepts[state][0] / (1.0 - persistence)
-        } else {
-            0.0
-        };
-        cells
-            .iter_mut()
-            .filter(|cell| cell.is_nan())
-            .for_each(|cell| *cell = resting);
+        for lag in (1..cells.len()).rev() {
+            cells[lag] = if cells[lag - 1].is_nan() {
+                self.resting(state)
+            } else {
+                cells[lag - 1]
+            };
+        }
         let noise: f64 = rng.sample(rand_distr::StandardNormal);
         cells[0] =
             self.line(state, cells[1..].iter().copied()) + noise * self.variances[state][0].sqrt();

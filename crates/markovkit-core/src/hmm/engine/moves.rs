@@ -15,8 +15,20 @@ pub(super) struct Moves {
     pub entries: [Option<u32>; 4],
     /// The states at their other ends.
     others: [u32; 4],
-    /// The first of those, if they are neighbours too.
-    run: Option<u32>,
+    reach: Reach,
+}
+
+/// Where the states at the other ends lie.
+#[derive(Debug, Clone, Copy)]
+enum Reach {
+    Scattered,
+    /// Side by side, from this one on.
+    Run(u32),
+    /// The last of one vector and three of another. A load across two that were just stored would
+    /// wait for both to reach the cache.
+    Before(u32, u32),
+    /// Three of one vector and the first of another.
+    After(u32, u32),
 }
 
 impl Moves {
@@ -25,7 +37,7 @@ impl Moves {
         exponents: [f64::NEG_INFINITY; 4],
         entries: [None; 4],
         others: [0; 4],
-        run: None,
+        reach: Reach::Scattered,
     };
 
     /// For each vector of states, the moves into them, or those out of them if `outgoing`.
@@ -47,15 +59,28 @@ impl Moves {
         }
         all.iter_mut()
             .flatten()
-            .for_each(|moves| moves.run = moves.find_run(4 * quads));
+            .for_each(|moves| moves.reach = moves.find_reach(quads as u32));
         all
     }
 
-    fn find_run(&self, width: usize) -> Option<u32> {
+    fn find_reach(&self, quads: u32) -> Reach {
         let lanes = (0..4).filter(|lane| self.entries[*lane].is_some());
-        let mut firsts = lanes.map(|lane| self.others[lane].checked_sub(lane as u32));
-        let first = firsts.next()??;
-        (first as usize + 4 <= width && firsts.all(|other| other == Some(first))).then_some(first)
+        let mut firsts = lanes.map(|lane| i64::from(self.others[lane]) - lane as i64);
+        let Some(first) = firsts
+            .next()
+            .filter(|first| firsts.all(|other| other == *first))
+        else {
+            return Reach::Scattered;
+        };
+        // Lanes beyond either end of the row have no move, and may hold any state's numbers.
+        let quad =
+            |offset: i64| (first.div_euclid(4) + offset).clamp(0, i64::from(quads) - 1) as u32;
+        match first.rem_euclid(4) {
+            3 => Reach::Before(quad(0), quad(1)),
+            1 => Reach::After(quad(0), quad(1)),
+            _ if (0..=4 * i64::from(quads) - 4).contains(&first) => Reach::Run(first as u32),
+            _ => Reach::Scattered,
+        }
     }
 
     /// The numbers that two rows hold for the states at the other ends.
@@ -66,18 +91,29 @@ impl Moves {
         first: &[Quad],
         second: &[Quad],
     ) -> (f64x4<S>, f64x4<S>) {
-        let (first, second) = (first.as_flattened(), second[..first.len()].as_flattened());
-        if let Some(run) = self.run {
-            let run = run as usize..run as usize + 4;
-            return (
-                f64x4::from_slice(simd, &first[run.clone()]),
-                f64x4::from_slice(simd, &second[run]),
-            );
+        let second = &second[..first.len()];
+        (self.pick(simd, first), self.pick(simd, second))
+    }
+
+    #[inline(always)]
+    fn pick<S: Simd>(&self, simd: S, row: &[Quad]) -> f64x4<S> {
+        match self.reach {
+            Reach::Run(first) => {
+                f64x4::from_slice(simd, &row.as_flattened()[first as usize..][..4])
+            }
+            Reach::Before(low, high) => {
+                load(simd, &row[low as usize]).slide::<3>(load(simd, &row[high as usize]))
+            }
+            Reach::After(low, high) => {
+                load(simd, &row[low as usize]).slide::<1>(load(simd, &row[high as usize]))
+            }
+            Reach::Scattered => {
+                let mut lanes = [0.0; 4];
+                for (lane, other) in lanes.iter_mut().zip(self.others) {
+                    *lane = row.as_flattened()[other as usize];
+                }
+                load(simd, &lanes)
+            }
         }
-        let (mut these, mut those) = ([0.0; 4], [0.0; 4]);
-        for (lane, other) in self.others.into_iter().enumerate() {
-            (these[lane], those[lane]) = (first[other as usize], second[other as usize]);
-        }
-        (load(simd, &these), load(simd, &those))
     }
 }

@@ -99,7 +99,8 @@ pub(in crate::hmm) fn plan(job: &Job) -> Vec<Window> {
 
 fn piece_length(job: &Job, rows: usize, margin: Option<usize>, capacity: usize) -> usize {
     let Some(margin) = margin else {
-        return capacity;
+        // Few enough to stay in the cache, and to leave work for another core.
+        return capacity.min(3000);
     };
     // Not a power of two, or the windows of a group would compete for the same cache lines.
     let wanted = (15 * margin).max(600).min(capacity);

@@ -10,7 +10,7 @@ use super::{Fit, Learner, stationary};
 use crate::hmm::emission::Domain;
 use crate::hmm::statistics::add;
 use crate::hmm::{Hmm, Observations, Parameters, Statistics};
-use crate::{Result, linalg, parallel};
+use crate::{Error, Result, linalg, parallel};
 
 /// Models with more free parameters get no standard errors.
 const MOST_PARAMETERS: usize = 500;
@@ -174,6 +174,7 @@ impl Curvature {
             }
             let slopes = match fit.learner.adopt(moved) {
                 Ok(model) if !(cut && direction.moves[0].0 == 0) => slopes(&model, part)?,
+                Err(Error::Interrupted) => return Err(Error::Interrupted),
                 _ => base.clone(),
             };
             Ok((base.iter().zip(slopes))

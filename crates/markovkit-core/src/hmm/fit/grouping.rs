@@ -6,11 +6,11 @@ use rand::RngExt;
 use rand_distr::{Exp1, StandardNormal};
 
 use super::Spread;
-use crate::Rows;
 use crate::hmm::lanes::{Quad, best, load, pack, splat};
 use crate::hmm::{Emission, Observations, Parameters};
 use crate::random::{self, Rng};
 use crate::simd::vectorised;
+use crate::{Result, Rows, job};
 
 /// Rows per state from which cluster centres are found.
 const ROWS_PER_CENTRE: usize = 60;
@@ -25,7 +25,7 @@ pub(super) fn guess(
     data: Observations,
     start: usize,
     rng: &mut Rng,
-) -> Vec<f64> {
+) -> Result<Vec<f64>> {
     let states = blank.start.len();
     let (mut features, mut width) = features(blank, spreads, data.sequences.rows(), rng);
     if start % 3 == 1 {
@@ -35,11 +35,11 @@ pub(super) fn guess(
     let features = Rows::new(&features, width);
     let mut guess = match start % 6 {
         2 if data.labels.is_none() => slices(features, states, rng),
-        5 => clusters(features, states, data.labels, 0, rng),
-        _ => clusters(features, states, data.labels, 4, rng),
+        5 => clusters(features, states, data.labels, 0, rng)?,
+        _ => clusters(features, states, data.labels, 4, rng)?,
     };
     pin(&mut guess, data.labels);
-    guess
+    Ok(guess)
 }
 
 /// Cuts each sequence into one stretch for each state in turn: evenly for the first `start`.
@@ -170,13 +170,21 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
 }
 
 /// The nearest centre of each point.
-fn nearest(centres: &[Vec<f64>], points: Rows) -> Vec<f64> {
+fn nearest(centres: &[Vec<f64>], points: Rows) -> Result<Vec<f64>> {
     let across = |axis: usize| centres.iter().map(move |centre| centre[axis]);
     let table = (0..points.width()).flat_map(|axis| {
         let places: Vec<_> = across(axis).collect();
         pack(centres.len(), f64::INFINITY, move |centre| places[centre])
     });
-    vectorised!(assign(&table.collect::<Vec<_>>(), points))
+    let (table, mut nearest): (Vec<_>, _) = (table.collect(), Vec::with_capacity(points.len()));
+    for block in points.values().chunks(1024 * points.width()) {
+        job::checkpoint()?;
+        nearest.extend(vectorised!(assign(
+            &table,
+            Rows::new(block, points.width())
+        )));
+    }
+    Ok(nearest)
 }
 
 #[simd]
@@ -227,7 +235,7 @@ fn clusters(
     labels: Option<&[f64]>,
     rounds: usize,
     rng: &mut Rng,
-) -> Vec<f64> {
+) -> Result<Vec<f64>> {
     let draws = 0..(ROWS_PER_CENTRE * states).min(points.len()).min(20_000);
     let sample: Vec<_> = draws
         .flat_map(|_| points.row(rng.random_range(0..points.len())))
@@ -240,6 +248,7 @@ fn clusters(
 
     let mut gaps = vec![1e30; sample.len()];
     let place = |pinned: &Option<Vec<f64>>| {
+        job::checkpoint()?;
         let centre = pinned.clone().unwrap_or_else(|| {
             sample
                 .row(random::pick(&random::cumulative(&gaps), rng))
@@ -248,11 +257,11 @@ fn clusters(
         gaps.iter_mut()
             .zip(sample.iter())
             .for_each(|(gap, point)| *gap = distance(&centre, point).min(*gap));
-        centre
+        Ok(centre)
     };
-    let mut centres: Vec<_> = pinned.iter().map(place).collect();
+    let mut centres: Vec<_> = pinned.iter().map(place).collect::<Result<_>>()?;
     for _ in 0..rounds {
-        let moved = means(sample, &nearest(&centres, sample), states);
+        let moved = means(sample, &nearest(&centres, sample)?, states);
         for ((centre, moved), pinned) in centres.iter_mut().zip(moved).zip(&pinned) {
             if let (Some(moved), None) = (moved, pinned) {
                 *centre = moved;

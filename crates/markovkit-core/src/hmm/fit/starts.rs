@@ -43,7 +43,7 @@ pub(super) fn guessed(
     let blank = blank(design, slope.learner);
     let guess = match design.left_to_right {
         true => grouping::stages(design.states, slope.data, start, rng),
-        false => grouping::guess(&blank, &slope.learner.spreads, slope.data, start, rng),
+        false => grouping::guess(&blank, &slope.learner.spreads, slope.data, start, rng)?,
     };
     let blank = slope.learner.adopt(blank)?;
     let statistics = blank.accumulate(Observations {
