@@ -1,5 +1,6 @@
 """Inputs that break other hidden Markov model programs."""
 
+import json
 import os
 
 import markovkit as mk
@@ -184,3 +185,51 @@ def test_an_unseen_symbol_is_not_measured(examples):
             score = mood.score(data)
         assert score["unseen"][0] == 1
         assert score["log_likelihood"] == mood.score(["party", None, "book"])["log_likelihood"]
+
+
+def test_a_far_outlier_gets_a_state_and_spoils_no_other():
+    rng = np.random.default_rng(0)
+    levels = np.repeat([0, 8, 0, 8], 200) + rng.normal(size=800)
+    with pytest.warns(mk.ModelWarning, match="floor|unused"):
+        model = mk.HMM.fit(np.insert(levels, 400, 1e6))
+    assert_allclose(model.emissions[0].means.ravel(), [0, 8, 1e6], atol=0.2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_large_counts_that_differ_by_a_thousandth_are_told_apart():
+    counts = np.random.default_rng(0).poisson(np.repeat([1e9, 1.001e9], 100))
+    assert_array_equal(
+        mk.HMM.fit(counts, emission="poisson", states=2).decode(counts).path, counts > 1.0005e9
+    )
+
+
+def test_what_the_data_never_shows_is_not_claimed():
+    levels = np.repeat([0, 8], 50) + np.random.default_rng(0).normal(size=100)
+    assert_allclose(mk.HMM.fit(levels, states=2).table("states")["duration"], [50, np.inf])
+    moves = mk.HMM.fit(levels, lengths=[1] * 100, states=2).table("transitions")
+    assert_array_equal([moves["low_95"], moves["high_95"]], [[0] * 4, [1] * 4])
+
+
+@pytest.mark.parametrize("states", [7, 21])
+def test_every_instruction_set_gives_the_same_model(states, command):
+    rng = np.random.default_rng(states)
+    means = rng.normal(size=(states, 2))
+    emissions = [
+        mk.Gaussian(means, covariances=np.eye(2) + 0.3),
+        mk.StudentT(means, means**2 + 1, means**2 + 3),
+        mk.Poisson(np.arange(1, states + 1)),
+    ]
+    moves = rng.dirichlet(np.ones(states), states)
+    model = mk.HMM(start=moves[0], transitions=moves, emissions=emissions)
+    model.save(command.folder / "m.json")
+    rows = model.simulate(150, sequences=9).to_pandas()
+    rows.loc[::13, ["x0", "x2"]] = np.nan
+    rows.to_csv(command.folder / "rows.csv", index=False)
+    fit = ["fit", "hmm", "rows.csv", "--init", "m.json", "--max-iterations", 3, "-o", "-"]
+    best, avx2, baseline = (
+        command(*fit, env=os.environ | {"MARKOVKIT_SIMD": level}).stdout
+        for level in ("", "avx2", "baseline")
+    )
+    assert best == avx2
+    scores = [json.loads(text)["fit"]["quality"]["log_likelihood"] for text in (best, baseline)]
+    assert_allclose(*scores, rtol=1e-10)

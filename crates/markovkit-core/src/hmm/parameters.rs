@@ -155,12 +155,11 @@ impl Parameters {
         let (mut copy, states) = (self.clone(), self.start.len());
         let lists = copy.lists();
         let alike = |one: &List, other: &List| {
-            let unit = |index| {
-                if one.domain == Domain::Probabilities {
-                    0.1
-                } else {
-                    one.unit(index)
-                }
+            let unit = |index| match one.domain {
+                Domain::Probabilities => 0.1,
+                // Large counts vary by far less than themselves.
+                Domain::NonNegative => one.unit(index).min(10.0 * one.unit(index).sqrt()),
+                _ => one.unit(index),
             };
             (0..one.values.len())
                 .all(|index| (one.values[index] - other.values[index]).abs() <= 0.01 * unit(index))

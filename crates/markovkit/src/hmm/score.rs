@@ -37,6 +37,8 @@ pub(super) fn score(model: &Hmm, data: &Data<'_>) -> Result<Table> {
         advance(model, series, progress)
     })?;
     let states = folded.states.iter();
+    // Rows that come late make the fold see the earlier ones twice.
+    unseen.cells = states.clone().map(|state| state.unseen as u64).sum();
     let scores = states.clone().map(|state| {
         state
             .filter

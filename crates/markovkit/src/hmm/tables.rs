@@ -99,6 +99,7 @@ fn transitions(model: &Hmm) -> Table {
             );
             (odds / (odds + factor), 1.0 / (1.0 + 1.0 / (odds * factor)))
         }
+        _ if totals.get(from) == Some(&0.0) => (0.0, 1.0),
         _ => totals.get(from).map_or((f64::NAN, f64::NAN), |total| {
             let (low, high) = wilson_interval(probability * total, *total);
             (low.min(probability), high.max(probability))

@@ -6,8 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::leap::extrapolate;
+use super::spread::FLOOR;
 use super::{Learner, is_level};
-use crate::hmm::{Emission, Hmm, Observations, Parameters, Statistics};
+use crate::hmm::{Hmm, Observations, Parameters, Statistics};
 use crate::{Error, Result};
 
 /// Steps over which a climb's pace is measured.
@@ -126,17 +127,20 @@ impl Climb {
         self.statistics.occupancy(&self.parameters)
     }
 
-    /// False if a state or a component has shrunk onto a few rows, which makes any likelihood
-    /// possible.
-    pub fn is_sound(&self) -> bool {
-        let collapsed = |state: &usize| {
-            let rows = self.occupancy()[*state];
-            let starved = |emission: &Emission| {
-                rows * emission.family().least_share(*state) < emission.cells() as f64 + 3.0
-            };
-            self.parameters.emissions.iter().any(starved)
-        };
-        !self.floored.iter().any(collapsed)
+    /// What climbs are ranked by: the height, less the most that a state or a component can gain
+    /// by shrinking onto a few rows. One that only makes room for a far outlier still comes first.
+    pub fn merit(&self) -> f64 {
+        let mut merit = self.height();
+        for &state in &self.floored {
+            let rows = self.occupancy()[state];
+            for emission in &self.parameters.emissions {
+                let cells = emission.cells() as f64;
+                if rows * emission.family().least_share(state) < cells + 3.0 {
+                    merit += (cells + 3.0) * cells * FLOOR.ln() / 2.0;
+                }
+            }
+        }
+        merit
     }
 
     /// Whether its pace, since it stood at `before` a lap ago, shows that it will not reach `goal`.

@@ -65,7 +65,7 @@ impl Runner {
     }
 
     fn score(&self, price: f64) -> f64 {
-        self.climb.height() - price * self.free_parameters as f64
+        self.climb.merit() - price * self.free_parameters as f64
     }
 }
 
@@ -152,10 +152,7 @@ impl Contest {
 
     /// Moves each model on, given the merged answers of all parts. It fails once every model has.
     pub fn advance(&mut self, answers: Vec<Result<Statistics>>) -> Result<()> {
-        let rated = self
-            .runners
-            .iter()
-            .filter(|runner| runner.lap.is_some() && runner.climb.is_sound());
+        let rated = self.runners.iter().filter(|runner| runner.lap.is_some());
         let best = rated
             .map(|runner| runner.score(self.price))
             .fold(f64::NEG_INFINITY, f64::max);
@@ -210,12 +207,7 @@ impl Contest {
     /// stopped or are on the same hill.
     fn rank(&mut self) {
         let mut field = std::mem::take(&mut self.runners);
-        let merit = |runner: &Runner| (runner.climb.is_sound(), runner.score(self.price));
-        field.sort_by(|a, b| {
-            merit(b)
-                .partial_cmp(&merit(a))
-                .unwrap_or(std::cmp::Ordering::Equal)
-        });
+        field.sort_by(|a, b| b.score(self.price).total_cmp(&a.score(self.price)));
         for runner in field {
             let beaten_by = |better: &Runner| {
                 let gap = better.climb.height() - runner.climb.height();

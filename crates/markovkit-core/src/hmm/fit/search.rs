@@ -1,6 +1,5 @@
 //! Looks for the best optimum: many starts race, the poor ones drop out, and the winner is shaken.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::climb::{Climb, Slope};
@@ -17,16 +16,6 @@ const HEATS: [usize; 3] = [7, 22, 61];
 const PATIENCE: usize = 2;
 /// A gain in log-likelihood that shows another optimum rather than the same one again.
 pub(super) const DISTINCT: f64 = 1e-3;
-
-/// What climbs are ranked by.
-fn merit(climb: &Climb) -> (bool, f64) {
-    (climb.is_sound(), climb.height())
-}
-
-fn leads(climb: &Climb, other: &Climb) -> bool {
-    let ((sound, height), other) = (merit(climb), merit(other));
-    (sound, height - DISTINCT) > other
-}
 
 /// Runs a start for each of `numbers`, halving the field after each heat. Those that cannot reach
 /// `goal` are not run to the end.
@@ -73,7 +62,7 @@ fn survivors(outcomes: Vec<Result<Climb>>) -> Result<Vec<Climb>> {
         .flatten()
         .filter(|climb| climb.height().is_finite())
         .collect();
-    field.sort_by(|a, b| merit(b).partial_cmp(&merit(a)).unwrap_or(Ordering::Equal));
+    field.sort_by(|a, b| b.merit().total_cmp(&a.merit()));
     match field.is_empty() {
         true => Err(failure.unwrap_or_else(no_start)),
         false => Ok(field),
@@ -100,13 +89,14 @@ pub(super) fn search(design: &Design, slope: Slope, settings: &Settings) -> Resu
     let (trials, mut failures) = ((count / 3).max(2), 0);
     for round in 0..design.states + PATIENCE {
         let numbers = count + round * trials..count + (round + 1) * trials;
-        let (sound, height) = merit(&best);
-        let goal = if sound { height } else { f64::NEG_INFINITY };
+        let goal = best.merit();
         match race(slope, settings, numbers, goal, &|_, rng| {
             Ok(starts::reseated(&best, slope.learner, rng))
         }) {
             Err(Error::Interrupted) => return Err(Error::Interrupted),
-            Ok(challenger) if leads(&challenger, &best) => (best, failures) = (challenger, 0),
+            Ok(challenger) if challenger.merit() > goal + DISTINCT => {
+                (best, failures) = (challenger, 0)
+            }
             _ => failures += 1,
         }
         if failures == PATIENCE {

@@ -7,7 +7,7 @@ use crate::Rows;
 /// Rows that are looked at.
 const SAMPLE: usize = 256;
 /// The least variance of a state, as a share of the column's.
-const FLOOR: f64 = 1e-10;
+pub(super) const FLOOR: f64 = 1e-10;
 /// The most that repeated values can raise that share to.
 const FLOOR_OF_REPEATS: f64 = 2e-3;
 
