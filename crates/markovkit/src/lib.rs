@@ -35,3 +35,7 @@ pub use options::{PredictOptions, SimulateOptions, StateOptions, TableOptions};
 pub use summary::{Section, Summary};
 pub use table::{Column, Printed, Table, View, check_output, grouped, printable, write_text};
 pub use trajectory::{Trajectory, TrajectoryOptions};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/install.md")]
+struct Manual;

@@ -16,23 +16,24 @@
 mod answers;
 mod columns;
 mod follow;
+mod observation;
 mod pipe;
 mod saved;
 mod sink;
 
+use markovkit_io::TimeFormat;
 use markovkit_io::names::quoted;
-use markovkit_io::{TimeFormat, TimeStyle, UNIX_SECONDS, parse_time};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::answers::{Answers, Field, Shape};
 pub use self::answers::{Belief, Value};
 pub use self::follow::Input;
 pub(crate) use self::follow::{Coding, Follow, Row};
+pub use self::observation::Observation;
 pub use self::pipe::{Event, Pipe, Tally};
 pub(crate) use self::saved::{misfit, unreadable};
-use crate::calendar::{Moment, SECOND};
+use crate::calendar::Moment;
 use crate::labels::Interner;
-use crate::options::Time;
 use crate::series::{Ids, JOINT};
 use crate::timeline::Timeline;
 use crate::{Error, PredictOptions, Reading, Result, Table, Verbs};
@@ -49,29 +50,6 @@ pub struct StreamOptions {
     pub accuracy: Option<String>,
     /// Keep each row's whole covariance matrix (kalman).
     pub covariances: bool,
-}
-
-/// One row for a [`Stream`].
-#[derive(Debug, Clone, Copy)]
-pub struct Observation<'a> {
-    /// A cell for each of [`Stream::inputs`]: NaN if it was not measured, and for a symbol its
-    /// [code](Input::code).
-    pub cells: &'a [f64],
-    /// When it was measured. Give it for every row or for none.
-    pub time: Option<&'a Time>,
-    /// The sequence that it belongs to: a value for each id column. Give it for every row or for none.
-    pub id: &'a [&'a str],
-}
-
-impl<'a> Observation<'a> {
-    /// A row with no time and no id.
-    pub fn new(cells: &'a [f64]) -> Self {
-        Self {
-            cells,
-            time: None,
-            id: &[],
-        }
-    }
 }
 
 /// A model's filter, with a state for each id. Its memory does not grow with the rows.
@@ -125,7 +103,7 @@ impl Stream {
     pub fn update(&mut self, observation: Observation<'_>) -> Result<Option<Belief>> {
         let Observation { cells, time, id } = observation;
         if self.latest.is_empty() {
-            self.settle(self.reading_like(&observation)?)?;
+            self.settle(observation.keys_like(self.model().reading()))?;
         }
         if cells.len() != self.inputs().len() {
             let names = Vec::from_iter(self.inputs().iter().map(Input::name));
@@ -141,7 +119,9 @@ impl Stream {
                 "give a time and an id for every row or for none, as for the first",
             ));
         }
-        let time = time.map(|time| self.moment(time)).transpose()?;
+        let time = time
+            .map(|time| observation::moment(time, &self.reading))
+            .transpose()?;
         self.answers.clear();
         match id {
             [only] => self.take(only, time, cells)?,
@@ -185,46 +165,6 @@ impl Stream {
         Ok(self.tabulate(answers))
     }
 
-    /// The model's id and time columns, or stand-ins, as far as `observation` has values for them.
-    fn reading_like(&self, observation: &Observation<'_>) -> Result<Reading> {
-        let mut reading = self.model().reading().clone();
-        if reading.id.len() != observation.id.len() {
-            let name = |part| {
-                if part == 1 {
-                    "id".into()
-                } else {
-                    format!("id_{part}")
-                }
-            };
-            reading.id = (1..=observation.id.len()).map(name).collect();
-        }
-        let format = match (observation.time, &reading.time_style) {
-            (None, _) => {
-                return Ok(Reading {
-                    time: None,
-                    time_style: None,
-                    ..reading
-                });
-            }
-            (Some(_), Some(_)) => return Ok(reading),
-            (Some(Time::Text(_)), None) => TimeFormat::Date,
-            (Some(Time::Number(number)), None) if UNIX_SECONDS.contains(number) => {
-                TimeFormat::UnixSeconds
-            }
-            (Some(Time::Number(_)), None) => TimeFormat::Number,
-        };
-        let time_style = Some(TimeStyle {
-            format,
-            zone: None,
-            whole: false,
-        });
-        Ok(Reading {
-            time: Some("time".into()),
-            time_style,
-            ..reading
-        })
-    }
-
     /// Says which id and time columns the rows will have.
     fn settle(&mut self, reading: Reading) -> Result<()> {
         let keys = |reading: &Reading| {
@@ -242,37 +182,6 @@ impl Stream {
         self.follower.settle(&reading)?;
         self.reading = reading;
         Ok(())
-    }
-
-    fn moment(&self, time: &Time) -> Result<Moment> {
-        let format = self
-            .reading
-            .time_style
-            .as_ref()
-            .map_or(TimeFormat::Number, |style| style.format);
-        let (utc, offset) = match (time, format) {
-            (Time::Number(number), _) if !number.is_finite() => {
-                return Err(Error::data("the time is missing or infinite"));
-            }
-            (Time::Number(number), TimeFormat::Number) => return Ok(Moment::Number(*number)),
-            (Time::Number(seconds), TimeFormat::Date) if UNIX_SECONDS.contains(seconds) => {
-                ((seconds * SECOND as f64).round() as i64, None)
-            }
-            (Time::Text(text), TimeFormat::DayFirst | TimeFormat::MonthFirst) => {
-                parse_time(text, format)?
-            }
-            (Time::Text(text), _) if format != TimeFormat::Number => {
-                parse_time(text, TimeFormat::Date)?
-            }
-            _ => (
-                markovkit_io::within_calendar(Timeline::of(&self.reading).read(time, "time")?)?,
-                None,
-            ),
-        };
-        Ok(Moment::Date {
-            utc,
-            wall: utc + i64::from(offset.unwrap_or(0)) * SECOND,
-        })
     }
 
     /// Moves an id's filter on, which adds to `answers`.

@@ -4,6 +4,7 @@
 
 mod arrange;
 mod array;
+mod assign;
 mod collect;
 mod fold;
 mod ids;
@@ -16,8 +17,9 @@ use std::borrow::Cow;
 use markovkit_core::{Rows, Sequences};
 use markovkit_io::{NO_TIME, Place, Times};
 
+pub(crate) use self::assign::assign_roles;
 pub(crate) use self::ids::{Ids, JOINT};
-pub(crate) use self::select::{Candidates, Selection, assign_roles};
+pub(crate) use self::select::{Candidates, Selection};
 pub(crate) use self::symbols::{Symbols, find_symbol};
 use crate::data::Intake;
 use crate::table::NO_ROW;
