@@ -3,7 +3,7 @@
 use statrs::function::factorial::ln_binomial;
 
 use super::Sparse;
-use crate::{Error, Result, parallel};
+use crate::{Error, Result, job, parallel};
 
 /// The adjusted p-value up to which a move is said to differ.
 pub const SIGNIFICANT: f64 = 0.05;
@@ -36,9 +36,8 @@ pub fn compare(first: &Sparse, second: &Sparse) -> Result<Vec<Difference>> {
         targets.retain(|_| !one.is_empty() && !other.is_empty());
         targets
     };
-    let tests = (0..first.rows())
-        .map(|row| targets(row).len())
-        .sum::<usize>() as f64;
+    let tests = (0..first.rows()).map(|row| job::checkpoint_at(row).map(|()| targets(row).len()));
+    let tests = tests.sum::<Result<usize>>()? as f64;
     let batches = parallel::map((0..first.rows()).step_by(BATCH), |start| {
         let mut found = Vec::new();
         for row in start..first.rows().min(start + BATCH) {

@@ -220,6 +220,7 @@ impl Counts {
         let rows = histories.len() / order;
         let lengths = (0..self.histories()).map(|history| self.moves.span(history).len());
         let mut moves = Unsorted::new(rows, shorter.iter().copied().zip(lengths));
+        job::checkpoint()?;
         let mut endings = vec![Ending::default(); rows];
         for (history, &row) in shorter.iter().enumerate() {
             job::checkpoint_at(history)?;

@@ -169,6 +169,7 @@ impl Pairs {
     pub fn into_matrix(mut self, size: usize, rows: &[u32], columns: &[u32]) -> Result<Sparse> {
         self.deal();
         for row in 0..self.rows.len() {
+            job::checkpoint()?;
             if !self.rows[row].notes.is_empty() {
                 self.add_up(row);
             }

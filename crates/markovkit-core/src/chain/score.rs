@@ -8,7 +8,7 @@
 use super::histories::pad;
 use super::memory::Memory;
 use super::{Chain, MAX_ORDER};
-use crate::Result;
+use crate::{Result, job};
 
 /// How well a chain explains one sequence.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -60,15 +60,18 @@ impl<'a> Scorer<'a> {
     pub fn new(chain: &'a Chain) -> Result<Self> {
         let memory = Memory::new(chain)?;
         let followers = memory.levels.iter().map(|counts| {
+            job::checkpoint()?;
             let rows = (0..counts.histories()).map(|history| counts.moves().values(history));
-            rows.map(Followers::new).collect()
+            Ok(rows.map(Followers::new).collect())
         });
+        let followers = followers.collect::<Result<_>>()?;
+        job::checkpoint()?;
         let visits = chain
             .counts
             .by_state(|history| chain.counts.visits(history));
         Ok(Self {
             chain,
-            followers: followers.collect(),
+            followers,
             memory,
             all_visits: Followers::new(&visits),
             all_entries: Followers::new(chain.counts.entries()),

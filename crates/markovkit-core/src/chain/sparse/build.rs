@@ -72,6 +72,7 @@ impl Unsorted {
         })?;
         let mut stored = 0;
         for ((rows, start), kept) in batches.into_iter().zip(starts).zip(kept) {
+            job::checkpoint()?;
             if stored < start {
                 matrix.columns.copy_within(start..start + kept, stored);
                 matrix.values.copy_within(start..start + kept, stored);

@@ -141,8 +141,33 @@ fn iteration_and_both_factorisations_match_the_inverse() {
 }
 
 #[test]
+fn a_system_swept_in_stages_satisfies_its_equations() {
+    let moves = stochastic(
+        &Sparse::from_cells(30_000, tangle(30_000, 7, 3).into_iter()),
+        0.1,
+    );
+    let (leak, given) = (
+        vec![0.1; 30_000],
+        Vec::from_iter((0..30_000).map(|node| f64::from(node % 7 + 1))),
+    );
+    let system = System::new(&moves, &leak).unwrap();
+    for (matrix, solution) in [
+        (&moves, system.expected(&given)),
+        (&moves.transposed(), system.visits(&given)),
+    ] {
+        let solution = solution.unwrap();
+        let again = (0..30_000).map(|node| given[node] + matrix.dot(node, &solution));
+        assert_close(&Vec::from_iter(again), &solution, 1e-11);
+    }
+}
+
+#[test]
 fn walks_on_graphs_settle_by_weight() {
-    for (nodes, edges) in [(20_000, tangle(20_000, 2, 4)), (6400, grid(80))] {
+    for (nodes, edges) in [
+        (20_000, tangle(20_000, 2, 4)),
+        (20_000, tangle(20_000, 5, 4)),
+        (6400, grid(80)),
+    ] {
         let (moves, expected) = reversible(nodes, &edges);
         assert_close(&long_run(&moves), &expected, 1e-9);
     }
