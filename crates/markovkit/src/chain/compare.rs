@@ -20,7 +20,7 @@ impl Chain {
             ));
         }
         let names: Interner = self.states().chain(other.states()).collect();
-        let order = names.sorted();
+        let order = names.sort(0..names.len() as u32, markovkit_core::job::checkpoint)?;
         let ranks = ranks(&order);
         let moves = |chain: &Self| {
             let places = chain.states().filter_map(|name| names.find(name));

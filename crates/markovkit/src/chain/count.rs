@@ -1,14 +1,14 @@
 //! Counts from one reading of the data, and sums of counts.
 
 use markovkit_core::chain::{self as core, Rules, Tally};
-use markovkit_core::{job, parallel};
+use markovkit_core::job;
 
 use super::read::{Input, Sink, Vocabulary};
 use super::round::{Round, Sought};
 use super::{Chain, ChainOptions};
 use crate::Result;
 use crate::data::Intake;
-use crate::labels::{Interner, natural};
+use crate::labels::Interner;
 
 /// The counts of some data, before they are a model.
 #[derive(Debug, Clone, Default)]
@@ -97,10 +97,7 @@ impl Sum {
 /// as they are listed, and the others in their natural order.
 fn finish(tally: Tally, names: &Interner, used: &[bool], listed: &[String]) -> Result<Chain> {
     let is_used = |&code: &u32| used[code as usize];
-    let mut sorted = Vec::from_iter((0..names.len() as u32).filter(is_used));
-    parallel::sort_by(&mut sorted, |&one, &other| {
-        natural(names.label(one), names.label(other))
-    })?;
+    let sorted = names.sort((0..names.len() as u32).filter(is_used), job::checkpoint)?;
     let (mut ranks, mut states) = (
         vec![u32::MAX; names.len()],
         Interner::with_capacity(sorted.len()),
