@@ -1,7 +1,10 @@
 //! The states to expect next.
 
+use std::collections::hash_map::Entry;
+
 use foldhash::HashMap;
 use markovkit_core::chain::{Past, Predictor};
+use markovkit_core::job;
 use markovkit_io::names::quoted;
 
 use super::{Observed, observe};
@@ -93,18 +96,21 @@ pub(crate) fn predict(
         order,
         leading,
     } = observe(chain, data)?;
-    // Sequences that end alike share one prediction.
+    // Sequences that end alike share one prediction, and so do all that start again.
     let (mut known, mut spans, mut dead_ends) = (HashMap::default(), Vec::new(), 0);
     for &index in &order {
         let states = sequences.states(index);
         let recent = &states[states.len().saturating_sub(chain.order())..];
-        if !known.contains_key(recent) {
+        let starts_again = restarts(chain, &left, states[states.len() - 1]);
+        let key = (!starts_again).then_some(recent);
+        if let Entry::Vacant(entry) = known.entry(key) {
             let first = forecast.steps.len();
             forecast.add(&mut predictor, Past::Whole(recent), options)?;
-            known.insert(recent, first..forecast.steps.len());
+            entry.insert(first..forecast.steps.len());
         }
-        spans.push(known[recent].clone());
-        dead_ends += u64::from(restarts(chain, &left, states[states.len() - 1]));
+        job::checkpoint_at(spans.len())?;
+        spans.push(known[&key].clone());
+        dead_ends += u64::from(starts_again);
     }
     limits::cells(
         &[spans.iter().map(ExactSizeIterator::len).sum(), 6],
