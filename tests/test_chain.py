@@ -124,6 +124,7 @@ def test_a_large_chain_attributes_to_its_busiest_states_and_says_so():
     chain = mk.Chain.fit(rows, goal=0)
     table, everything = chain.table("attribution"), frame(chain, "attribution", top=2000)
     assert "1,000 most visited of 1,199" in table.notes[0]
+    assert "1,000 most visited of 1,199" in " ".join(str(chain).split())
     assert (everything["removal_effect"] > 0).sum() == 1199
     assert np.allclose(table["removal_effect"], everything["removal_effect"][table["state"]])
 

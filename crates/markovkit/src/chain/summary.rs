@@ -5,14 +5,15 @@ use markovkit_io::names::list;
 use super::Chain;
 use super::tables::{self, goals, largest, moves, states};
 use crate::table::{grouped, number, plural};
-use crate::{Result, Section, Summary, Verbs};
+use crate::{Result, Section, Summary, Table, Verbs};
 
 /// The most states whose matrices fit across a page.
 const MATRIX_STATES: usize = 9;
 /// The rows shown of a longer table.
 const ROWS: usize = 20;
-/// A summary leaves the long run to the tables for more moves, and attribution for more histories.
+/// With more moves, a summary leaves the long run and attribution to the tables.
 const SOLVED_MOVES: usize = 100_000;
+/// Above order 1 it does so with more histories, as each state may take a solve of its own.
 const ATTRIBUTED_HISTORIES: usize = 300;
 /// The states among which it looks for two spellings of one page.
 const COMPARED_NAMES: usize = 20_000;
@@ -67,34 +68,25 @@ pub(super) fn of(chain: &Chain) -> Result<Summary> {
         summary = summary.table("Most likely next state", moves::next(chain), ROWS);
     }
     let is_small = chain.core.counts.moves().stored().max(counts.histories()) <= SOLVED_MOVES;
-    let table = if is_small {
-        states::states(chain)?
-    } else if chain.core.has_goal()
-        && chain.order() == 1
-        && chain.sequences() > 0.0
-        && !chain.core.rules.cut
-    {
-        // Where sequences end, this takes few sweeps at any size.
-        states::traffic(chain).beside(states::prospects(chain.core.conversion()?))
+    let heading = if chain.states.len() <= ROWS {
+        "States"
     } else {
-        states::traffic(chain)
+        "Most visited states"
     };
-    summary = match chain.states.len() <= ROWS {
-        true => summary.table("States", table, ROWS),
-        false => summary.table(
-            "Most visited states",
-            table.take(&largest(&states::visits(chain), ROWS / 2)),
-            ROWS,
-        ),
-    };
+    summary = summary.table(heading, leading_states(chain, is_small)?, ROWS);
     if is_small {
         summary = summary.paragraph(Section::Detail, classes(chain)?);
     } else {
         let hint = "The table states adds the stationary distribution.";
         summary = summary.paragraph(Section::Detail, hint);
     }
-    if chain.core.has_goal() && counts.histories() <= ATTRIBUTED_HISTORIES {
-        summary = summary.table("Attribution", goals::attribution(chain, None, false)?, ROWS);
+    let is_quick = counts.histories() <= ATTRIBUTED_HISTORIES || (is_small && chain.order() == 1);
+    if chain.core.has_goal() && is_quick {
+        let credit = goals::attribution(chain, None, false)?;
+        let notes = credit.notes().join(" ");
+        summary = summary
+            .table("Attribution", credit, ROWS)
+            .paragraph(Section::Detail, notes);
     } else if chain.core.has_goal() {
         summary = summary.text("The table attribution says which states earn the conversions.");
     }
@@ -113,6 +105,32 @@ pub(super) fn of(chain: &Chain) -> Result<Summary> {
             .paragraph(Section::Reading, reading(chain))
             .intake(&chain.intake),
     })
+}
+
+/// The table `states`, or its most visited rows, with the columns that are quick to find.
+fn leading_states(chain: &Chain, is_small: bool) -> Result<Table> {
+    let ends = chain.sequences() > 0.0 && !chain.core.rules.cut;
+    let table = if is_small {
+        states::states(chain)?
+    } else if chain.core.has_goal() && chain.order() == 1 && ends {
+        // Where sequences end, this takes few sweeps at any size.
+        states::traffic(chain).beside(states::prospects(chain.core.conversion()?))
+    } else {
+        states::traffic(chain)
+    };
+    if chain.states.len() <= ROWS {
+        return Ok(table);
+    }
+    let table = table.take(&largest(&states::visits(chain), ROWS / 2));
+    // In a sparse log, a few pages that only lead to each other take all of the long run.
+    let is_void = is_small
+        && table
+            .to_numbers("stationary")?
+            .iter()
+            .all(|&share| share == 0.0);
+    let mut names = table.names();
+    names.retain(|&name| !(is_void && name == "stationary"));
+    table.select(&names)
 }
 
 /// How much was counted, and how much of it converted.
@@ -186,7 +204,7 @@ fn classes(chain: &Chain) -> Result<String> {
         } else {
             String::new()
         };
-        sentences.push(format!("Closed classes: {listed}{more}. The stationary column is the long-run average from the entry distribution, if no sequence ever ended."));
+        sentences.push(format!("Closed classes: {listed}{more}. The stationary distribution is the long-run average from the entry distribution, if no sequence ever ended."));
     }
     let dead_ends = classes
         .iter()
