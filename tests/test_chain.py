@@ -88,6 +88,14 @@ def test_two_closed_classes_are_listed_and_weighted_by_entry():
     ]
 
 
+def test_a_stray_loop_keeps_the_long_run_out_of_a_sites_summary():
+    visits = np.random.default_rng(0).integers(0, 30, (200, 5)).tolist()
+    assert "  stationary\n" in str(mk.Chain.fit(visits))
+    summary = str(mk.Chain.fit([*visits, [0, 99, 99]]))
+    assert "  stationary\n" not in summary
+    assert "Closed classes" not in summary
+
+
 def test_half_a_million_states_in_one_line():
     states = mk.Chain.fit(np.arange(500_000), goal=499_999).table("states")
     assert np.allclose(states["stationary"], 2e-6, rtol=1e-9, atol=0)

@@ -1,5 +1,6 @@
 //! A chain in a page of text.
 
+use markovkit_core::chain::Class;
 use markovkit_io::names::list;
 
 use super::Chain;
@@ -17,6 +18,9 @@ const SOLVED_MOVES: usize = 100_000;
 const ATTRIBUTED_HISTORIES: usize = 300;
 /// The states among which it looks for two spellings of one page.
 const COMPARED_NAMES: usize = 20_000;
+
+const STRAYS: &str = "The stationary distribution is left to the table states, as a few pages that \
+                      only ever led to each other would take it.";
 
 /// Such as "1,200 moves", also for a count that weights have made fractional.
 fn amount(count: f64, noun: &str) -> String {
@@ -68,18 +72,22 @@ pub(super) fn of(chain: &Chain) -> Result<Summary> {
         summary = summary.table("Most likely next state", moves::next(chain), ROWS);
     }
     let is_small = chain.core.counts.moves().stored().max(counts.histories()) <= SOLVED_MOVES;
+    let (has_long_run, remark) = match is_small.then(|| chain.core.classes()).transpose()? {
+        None => (
+            false,
+            "The table states adds the stationary distribution.".into(),
+        ),
+        Some(classes) if are_strays(chain, &classes) => (false, STRAYS.into()),
+        Some(classes) => (true, long_run(chain, &classes)),
+    };
     let heading = if chain.states.len() <= ROWS {
         "States"
     } else {
         "Most visited states"
     };
-    summary = summary.table(heading, leading_states(chain, is_small)?, ROWS);
-    if is_small {
-        summary = summary.paragraph(Section::Detail, classes(chain)?);
-    } else {
-        let hint = "The table states adds the stationary distribution.";
-        summary = summary.paragraph(Section::Detail, hint);
-    }
+    summary = summary
+        .table(heading, leading_states(chain, has_long_run)?, ROWS)
+        .paragraph(Section::Detail, remark);
     let is_quick = counts.histories() <= ATTRIBUTED_HISTORIES || (is_small && chain.order() == 1);
     if chain.core.has_goal() && is_quick {
         let credit = goals::attribution(chain, None, false)?;
@@ -108,9 +116,9 @@ pub(super) fn of(chain: &Chain) -> Result<Summary> {
 }
 
 /// The table `states`, or its most visited rows, with the columns that are quick to find.
-fn leading_states(chain: &Chain, is_small: bool) -> Result<Table> {
+fn leading_states(chain: &Chain, has_long_run: bool) -> Result<Table> {
     let ends = chain.sequences() > 0.0 && !chain.core.rules.cut;
-    let table = if is_small {
+    let table = if has_long_run {
         states::states(chain)?
     } else if chain.core.has_goal() && chain.order() == 1 && ends {
         // Where sequences end, this takes few sweeps at any size.
@@ -118,19 +126,27 @@ fn leading_states(chain: &Chain, is_small: bool) -> Result<Table> {
     } else {
         states::traffic(chain)
     };
-    if chain.states.len() <= ROWS {
-        return Ok(table);
-    }
-    let table = table.take(&largest(&states::visits(chain), ROWS / 2));
-    // In a sparse log, a few pages that only lead to each other take all of the long run.
-    let is_void = is_small
-        && table
-            .to_numbers("stationary")?
-            .iter()
-            .all(|&share| share == 0.0);
-    let mut names = table.names();
-    names.retain(|&name| !(is_void && name == "stationary"));
-    table.select(&names)
+    Ok(match chain.states.len() <= ROWS {
+        true => table,
+        false => table.take(&largest(&states::visits(chain), ROWS / 2)),
+    })
+}
+
+/// Whether the long run belongs to a few pages of a sparse log that only ever led to each other.
+fn are_strays(chain: &Chain, classes: &[Class]) -> bool {
+    let (visits, rules) = (states::visits(chain), &chain.core.rules);
+    let traps = classes
+        .iter()
+        .filter(|class| class.closed && class.period > 0);
+    let trapped: f64 = traps
+        .flat_map(|class| &class.states)
+        .map(|&state| visits[state as usize])
+        .sum();
+    let is_log = chain.states.len() > ROWS && chain.sequences() > 0.0 && !rules.cut;
+    is_log
+        && rules.absorbing.is_empty()
+        && trapped > 0.0
+        && trapped < 0.2 * visits.iter().sum::<f64>()
 }
 
 /// How much was counted, and how much of it converted.
@@ -178,15 +194,14 @@ fn scope(chain: &Chain) -> String {
 }
 
 /// What the classes mean for the long run, if anything.
-fn classes(chain: &Chain) -> Result<String> {
+fn long_run(chain: &Chain, classes: &[Class]) -> String {
     const LISTED: usize = 4;
-    let classes = chain.core.classes()?;
     let closed = Vec::from_iter(
         classes
             .iter()
             .filter(|class| class.closed && class.period > 0),
     );
-    let describe = |class: &&markovkit_core::chain::Class| match class.period {
+    let describe = |class: &&Class| match class.period {
         1 => format!("{{{}}}", states::class_name(chain, class)),
         period => format!(
             "{{{}}} with period {period}",
@@ -219,7 +234,7 @@ fn classes(chain: &Chain) -> Result<String> {
         };
         sentences.push(format!("No move left {which}; in the long run a sequence starts again there, unless --absorbing names the state."));
     }
-    Ok(sentences.join(" "))
+    sentences.join(" ")
 }
 
 /// How rows became sequences.
