@@ -9,6 +9,7 @@ from pathlib import Path
 import markovkit as mk
 import numpy as np
 import polars as pl
+from harness import best_time, duration
 
 DATA = Path(__file__).parent / "data"
 EVENTS, USERS, PAGES = 20_000_000, 1_000_000, 5_000
@@ -126,6 +127,43 @@ def memory():
         print(f"| log, ordered {form} |", *(f"{peak:,.0f} MB |" for peak in peaks), flush=True)
 
 
+def synthetic_site(sessions, pages):
+    """Sessions of seven events on average. A page links to five near it and seven popular ones."""
+    rng = np.random.default_rng(0)
+    popularity = np.cumsum(np.arange(1, pages + 1) ** -0.9)
+
+    def popular(shape):
+        return np.searchsorted(popularity, rng.random(shape) * popularity[-1])
+
+    near = (np.arange(pages)[:, None] + rng.integers(1, 50, (pages, 5))) % pages
+    links = np.hstack([near, popular((pages, 7))])
+    session, page, steps = np.arange(sessions), popular(sessions), []
+    while len(session):
+        steps.append(pl.DataFrame({"session": session, "page": page}))
+        stays = rng.random(len(session)) < 6 / 7
+        session, page = session[stays], links[page[stays], rng.integers(0, 12, stays.sum())]
+    return pl.concat(steps).with_columns(page=pl.format("/shop/item-{}", "page"))
+
+
+def sites():
+    """Questions that no peer answers, on a usual site and on a very large one."""
+    print("\n| Site | Fit | `states` | `attribution` |\n|---|---|---|---|")
+    for sessions, pages, order in [
+        (150_000, 3000, 1),
+        (150_000, 3000, 2),
+        (2 * 10**6, 1_500_000, 1),
+    ]:
+        log = synthetic_site(sessions, pages)
+        seconds, chain = best_time(
+            partial(mk.Chain.fit, log, goal="/shop/item-30", order=order), 0.1
+        )
+        tables = [
+            best_time(partial(chain.table, name), 0.1)[0] for name in ("states", "attribution")
+        ]
+        site = f"{len(log):,} events, {len(chain.states):,} states, order {order}"
+        print(f"| {site} |", *(f"{duration(one)} |" for one in [seconds, *tables]), flush=True)
+
+
 def arrays(bench):
     from deeptime.markov.tools.estimation import count_matrix
 
@@ -238,8 +276,10 @@ def run(bench):
     logs(bench)
     if bench.wants("memory") and sys.platform == "linux":
         memory()
+    if bench.wants("sites"):
+        sites()
     bench.heading("Chains from arrays, and their algebra")
-    if not bench.only.startswith(("log", "memory")):
+    if not bench.only.startswith(("log", "memory", "sites")):
         arrays(bench)
         for case in matrices():
             algebra(bench, *case)
