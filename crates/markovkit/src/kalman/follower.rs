@@ -11,18 +11,7 @@ use crate::timeline::Timeline;
 use crate::{Error, Reading, Result};
 
 /// Moves any number of [`Track`]s on row by row, to exactly the values that `filter` gives.
-///
-/// ```
-/// use markovkit::kalman::Track;
-/// use markovkit::{Data, Kalman, KalmanOptions, Reading};
-///
-/// let model = Kalman::fit(&Data::values(&[1.0, 2.2, 2.9, 4.1, 5.0, 5.8]), &KalmanOptions::default())?;
-/// let (mut follower, mut track) = (model.follower(&Reading::default(), None), Track::default());
-/// assert_eq!(follower.names()[..2], ["x0", "x0_sd"]);
-/// assert_eq!(follower.step(&mut track, None, &[7.0])?.numbers[0], 7.0);
-/// # Ok::<(), markovkit::Error>(())
-/// ```
-pub struct Follower {
+pub(super) struct Follower {
     system: System,
     globe: Option<[usize; 2]>,
     /// How many control inputs a row has, or `None` for a motion, whose rows may have an accuracy.
@@ -39,7 +28,7 @@ pub struct Follower {
 
 /// One row of the result of `filter`.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Estimate<'f> {
+pub(super) struct Estimate<'f> {
     /// A number for each of [`Follower::names`], with NaN for "no value".
     pub numbers: &'f [f64],
     /// The mean of the state.
@@ -54,7 +43,7 @@ pub struct Estimate<'f> {
 
 impl Kalman {
     /// A follower for rows whose times are as `reading` says. `outliers` overrides the model's.
-    pub fn follower(&self, reading: &Reading, outliers: Option<bool>) -> Follower {
+    pub(super) fn follower(&self, reading: &Reading, outliers: Option<bool>) -> Follower {
         let (columns, tick) = (&self.reading.columns, Timeline::of(reading).tick());
         let (estimated, travel) = (self.estimated(columns), self.travel(columns));
         let names = estimated
@@ -77,13 +66,6 @@ impl Kalman {
             numbers: Vec::new(),
         }
     }
-
-    /// The columns that follow the measurements in a row: the control inputs, or the accuracy.
-    pub fn extra_columns(&self) -> &[String] {
-        self.law
-            .moving()
-            .map_or(self.law.inputs(), |moving| moving.accuracy.as_slice())
-    }
 }
 
 impl Follower {
@@ -103,7 +85,7 @@ impl Follower {
     /// Takes the next row of `track`. Once that has seen a few, nothing is allocated.
     ///
     /// `time` is in microseconds since 1970 on a clock, and otherwise the plain number. `cells` are
-    /// the measurements, with NaN for none, then [`Kalman::extra_columns`], of which the accuracy
+    /// the measurements, with NaN for none, then the control inputs or the accuracy, which
     /// may be left off. A row that is refused for its time or its cells changes nothing.
     pub fn step(
         &mut self,

@@ -40,11 +40,11 @@ use markovkit_core::kalman::System;
 
 use self::ends::Ends;
 use self::file::Findings;
-pub use self::follower::{Estimate, Follower};
+use self::follower::Follower;
 pub(crate) use self::geography::named_globe;
 use self::law::Law;
 pub use self::options::{KalmanOptions, MotionChoice};
-pub use self::track::Track;
+use self::track::Track;
 use crate::data::Intake;
 use crate::live::{Stream, StreamOptions};
 use crate::model::{Saved, no_such_table, not_for};

@@ -33,7 +33,7 @@ impl Kalman {
 
     /// What `predict` gives after the rows of each of `tracks` in turn, without id columns. Times
     /// are as `reading` says, and steps as long as a track's own if those are even, or else the fitted data's.
-    pub fn predict_tracks<'t>(
+    pub(super) fn predict_tracks<'t>(
         &self,
         tracks: impl IntoIterator<Item = &'t Track>,
         reading: &Reading,

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 ///
 /// Its size does not grow with the rows, it survives JSON exactly, and it belongs to one model.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Track {
+pub(super) struct Track {
     pub(super) state: State,
     /// Present on the globe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
