@@ -2,35 +2,19 @@
 
 use markovkit_core::Rows;
 use markovkit_core::hmm::Scratch;
-use markovkit_io::is_missing;
 use markovkit_io::names::quoted;
 
 use super::Hmm;
 use super::layout::may_be_count;
 use super::track::{Backlog, Track};
-use crate::labels::Interner;
-use crate::series::find_symbol;
 use crate::{Error, Result};
 
 /// The most rows that an answer can wait for.
 const LONGEST_LAG: usize = 10_000;
 
 /// Moves any number of [`Track`]s on row by row, to the values that `filter` gives.
-///
-/// ```
-/// use markovkit::hmm::Track;
-/// use markovkit::{Data, Hmm, HmmOptions};
-///
-/// let data = Data::values(&[0.1, -0.2, 0.0, 0.3, 5.2, 4.9, 5.1, 4.7, 0.2, -0.3]);
-/// let model = Hmm::fit(&data, &HmmOptions { states: Some(2.into()), ..HmmOptions::default() })?;
-/// let (mut follower, mut track) = (model.follower(0)?, Track::default());
-/// follower.step(&mut track, None, &[0.1])?;
-/// let belief = follower.step(&mut track, None, &[5.0])?;
-/// assert_eq!(belief.map(|belief| belief.state), Some(1));
-/// # Ok::<(), markovkit::Error>(())
-/// ```
 #[derive(Debug)]
-pub struct Follower {
+pub(super) struct Follower {
     model: Hmm,
     lag: usize,
     columns: Vec<Column>,
@@ -49,12 +33,12 @@ pub struct Follower {
 enum Column {
     Numbers,
     Counts,
-    Symbols(Interner),
+    Symbols(usize),
 }
 
 /// One row of the result of `filter`.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Belief<'f> {
+pub(super) struct Belief<'f> {
     /// The time that came with the row that it is about.
     pub time: Option<f64>,
     /// The most probable state, by its place among [`Hmm::states`].
@@ -83,7 +67,7 @@ impl<'f> Belief<'f> {
 impl Hmm {
     /// A follower whose answers come `lag` rows late, each given all the rows so far: what `smooth`
     /// would say of it then. A row costs in proportion to the lag.
-    pub fn follower(&self, lag: usize) -> Result<Follower> {
+    pub(super) fn follower(&self, lag: usize) -> Result<Follower> {
         if lag > LONGEST_LAG {
             return Err(Error::usage(format!(
                 "--lag is limited to {LONGEST_LAG} rows"
@@ -100,7 +84,7 @@ impl Hmm {
         for group in &layout.groups {
             for &column in &group.columns {
                 match &group.symbols {
-                    Some(symbols) => columns[column] = Column::Symbols(symbols.iter().collect()),
+                    Some(symbols) => columns[column] = Column::Symbols(symbols.len()),
                     None if group.counts => columns[column] = Column::Counts,
                     None => {}
                 }
@@ -132,20 +116,6 @@ impl Follower {
         })
     }
 
-    /// The cell that stands for `text` in a `column` of symbols: the symbol's place, or NaN for a
-    /// gap. `None` if the model does not know it, which `filter` takes as a gap with a warning.
-    pub fn code(&self, column: usize, text: &str) -> Option<f64> {
-        let Some(Column::Symbols(known)) = self.columns.get(column) else {
-            return None;
-        };
-        // Among words, "NA" may be a symbol. Among numbers it is a gap.
-        let is_gap = || {
-            text.is_empty()
-                || (is_missing(text) && known.labels().all(|label| label.parse::<f64>().is_ok()))
-        };
-        (find_symbol(known, text).map(f64::from)).or_else(|| is_gap().then_some(f64::NAN))
-    }
-
     /// The names of the probabilities in a result. In `filter`, `state` comes before them.
     pub fn names(&self) -> &[String] {
         self.model.states.headings.as_slice()
@@ -154,7 +124,7 @@ impl Follower {
     /// Takes the next row of `track`. Once that has seen a few, nothing is allocated.
     ///
     /// The answer is about the row that came `lag` rows before, and is `None` until there is one.
-    /// `time` only orders the rows. `cells` has a number or a symbol's [code](Self::code) for each
+    /// `time` only orders the rows. `cells` has a number or a symbol's place for each
     /// of the [columns](Self::columns), with NaN for none. A row that is refused changes nothing.
     pub fn step(
         &mut self,
@@ -291,7 +261,7 @@ impl Follower {
                 Column::Counts if !may_be_count(cell) => {
                     return Err(layout.not_a_count(place, cell));
                 }
-                Column::Symbols(known) if !may_be_count(cell) || cell >= known.len() as f64 => {
+                Column::Symbols(known) if !may_be_count(cell) || cell >= *known as f64 => {
                     "holds no symbol's code"
                 }
                 _ => continue,
@@ -351,10 +321,13 @@ mod tests {
         )
     }
 
-    fn cells(follower: &Follower, index: usize) -> [f64; 4] {
+    fn cells(index: usize) -> [f64; 4] {
         let (symbol, [count, response, input]) = row(index);
         [
-            follower.code(0, symbol).unwrap_or(f64::NAN),
+            ["a", "b"]
+                .iter()
+                .position(|known| *known == symbol)
+                .map_or(f64::NAN, |place| place as f64),
             count,
             response,
             input,
@@ -399,7 +372,7 @@ mod tests {
         for lag in [0, 1, 6] {
             let (mut follower, mut track) = (model.follower(lag).unwrap(), Track::default());
             for index in 0..ROWS {
-                let cells = cells(&follower, index);
+                let cells = cells(index);
                 let belief = follower
                     .step(&mut track, Some(index as f64), &cells)
                     .unwrap();
@@ -422,7 +395,7 @@ mod tests {
                 .unwrap()
                 .to_numbers("log_likelihood")
                 .unwrap();
-            assert!((track.log_likelihood() - score[0]).abs() < 1e-11);
+            assert!((track.filter.as_ref().unwrap().log_likelihood - score[0]).abs() < 1e-11);
             let options = PredictOptions {
                 steps: 3,
                 ..PredictOptions::default()

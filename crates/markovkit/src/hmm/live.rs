@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use super::{Belief, Follower, Hmm, Track};
+use super::Hmm;
+use super::follower::{Belief, Follower};
+use super::track::Track;
 use crate::calendar::Moment;
 use crate::labels::Interner;
 use crate::live::{self, Answers, Coding, Field, Follow, Input, Row, Shape, Stream, StreamOptions};

@@ -40,12 +40,10 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use markovkit_core::hmm as core;
 
-pub use self::follower::{Belief, Follower};
 use self::layout::Layout;
 pub use self::options::{Covariance, HmmOptions, Init};
 use self::record::Record;
 pub use self::shards::{Merged, Round};
-pub use self::track::Track;
 use crate::live::{Stream, StreamOptions};
 use crate::model::Saved;
 use crate::{

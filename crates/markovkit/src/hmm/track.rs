@@ -12,16 +12,16 @@ use crate::{Error, PredictOptions, Result, Table};
 /// Its size does not grow with the rows, it survives JSON exactly, and it belongs to one model.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Track {
-    pub(super) rows: u64,
-    pub(super) time: Option<f64>,
+pub(super) struct Track {
+    pub rows: u64,
+    pub time: Option<f64>,
     /// Present from the first row on.
-    pub(super) filter: Option<Filter>,
+    pub filter: Option<Filter>,
     /// The cells of the last row, if a regression looks back on them.
     #[serde(default, skip_serializing_if = "Vec::is_empty", with = "gaps")]
-    pub(super) last: Vec<f64>,
+    pub last: Vec<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) backlog: Option<Box<Backlog>>,
+    pub backlog: Option<Box<Backlog>>,
 }
 
 /// The latest rows, whose answers wait for later ones.
@@ -50,25 +50,8 @@ mod gaps {
 }
 
 impl Track {
-    /// How many rows it has seen.
-    pub fn rows(&self) -> u64 {
-        self.rows
-    }
-
-    /// The latest of their times, if any had one.
-    pub fn time(&self) -> Option<f64> {
-        self.time
-    }
-
-    /// The log-likelihood of those rows.
-    pub fn log_likelihood(&self) -> f64 {
-        self.filter
-            .as_ref()
-            .map_or(0.0, |filter| filter.log_likelihood)
-    }
-
     /// Refuses a track whose sizes are not those of a model of so many `states` and cells in a row.
-    pub(super) fn check_sizes(&self, states: usize, width: usize) -> Result<()> {
+    pub fn check_sizes(&self, states: usize, width: usize) -> Result<()> {
         let fits = |filter: &Filter| filter.log_predicted.len() == states;
         let backlog_fits = self.backlog.as_ref().is_none_or(|backlog| {
             let rows = backlog.times.len();
@@ -92,7 +75,7 @@ fn foreign() -> Error {
 
 impl Hmm {
     /// Refuses a track that this model cannot have made.
-    pub fn check_track(&self, track: &Track) -> Result<()> {
+    pub(super) fn check_track(&self, track: &Track) -> Result<()> {
         track.check_sizes(self.states().len(), self.layout.width())?;
         let mut filters = track
             .filter
@@ -106,7 +89,7 @@ impl Hmm {
 
     /// What `predict` gives after the rows of each of `tracks` in turn, without id columns. A
     /// regression's inputs stay as they last were.
-    pub fn predict_tracks<'t>(
+    pub(super) fn predict_tracks<'t>(
         &self,
         tracks: impl IntoIterator<Item = &'t Track>,
         options: &PredictOptions,
