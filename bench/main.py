@@ -5,7 +5,7 @@ import importlib
 
 from harness import Bench
 
-SUITES = ["hmm", "chain", "kalman", "ets", "report", "live", "spark"]
+SUITES = ["hmm", "chain", "kalman", "ets", "report", "live", "spark", "verbs"]
 
 
 def main() -> None:

@@ -128,7 +128,7 @@ fn write_steps(
 pub(super) fn score(model: &Ets, data: &Data<'_>) -> Result<Table> {
     let series = model.read(data)?;
     let histories = Histories::new(model, &series, data)?;
-    let score = |index| -> Result<Result<(i64, f64), String>> {
+    let score = |index| -> Result<Result<(usize, f64, usize), String>> {
         let history = match histories.get(index)? {
             Ok(history) => history,
             Err(reason) => return Ok(Err(reason)),
@@ -137,10 +137,10 @@ pub(super) fn score(model: &Ets, data: &Data<'_>) -> Result<Table> {
         history
             .filter()
             .run(&history.values[history.first..], |_, step| {
-                steps += i64::from(!step.error.is_nan());
+                steps += usize::from(!step.error.is_nan());
                 total += step.log_likelihood();
             })?;
-        Ok(Ok((steps, total)))
+        Ok(Ok((steps, total, 0)))
     };
     let count = histories.count();
     let tasks = runs(count, histories.series_per(STEPS_PER_TASK));
@@ -151,20 +151,9 @@ pub(super) fn score(model: &Ets, data: &Data<'_>) -> Result<Table> {
         .filter_map(|score| score.clone().err())
         .collect();
     let scores = scores
-        .into_iter()
-        .map(|score| score.unwrap_or((0, f64::NAN)));
-    let (steps, totals): (Vec<i64>, Vec<f64>) = scores.unzip();
-    let per_step = steps
         .iter()
-        .zip(&totals)
-        .map(|(&steps, total)| total / steps as f64)
-        .collect();
-    let table = Table::new()
-        .integers("steps", steps)
-        .numbers("log_likelihood", totals)
-        .numbers("per_step", per_step)
-        .integers("unseen", vec![0; count])
-        .warn(unanswered(&reasons, histories.fatal_count())?);
+        .map(|score| *score.as_ref().unwrap_or(&(0, f64::NAN, 0)));
+    let table = Table::scores(scores).warn(unanswered(&reasons, histories.fatal_count())?);
     let keys = match histories.column_names()[..] {
         [_] => series.ids.each(),
         ref names => super::keys(&series.ids, Table::new(), names, 0..count),

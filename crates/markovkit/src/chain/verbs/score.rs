@@ -24,27 +24,12 @@ pub(crate) fn score(chain: &Chain, data: &Data<'_>) -> Result<Table> {
         ))
     })?;
     let scores = scores.concat();
-    let steps = Vec::from_iter(
-        order
-            .iter()
-            .map(|&index| sequences.states(index).len() as i64),
+    let steps = order.iter().map(|&index| sequences.states(index).len());
+    let table = Table::scores(
+        steps
+            .zip(&scores)
+            .map(|(steps, score)| (steps, score.log_likelihood, score.unseen)),
     );
-    let per_step = scores
-        .iter()
-        .zip(&steps)
-        .map(|(score, &steps)| score.log_likelihood / steps as f64);
-    let per_step = per_step.collect();
-    let table = Table::new()
-        .integers("steps", steps)
-        .numbers(
-            "log_likelihood",
-            scores.iter().map(|score| score.log_likelihood).collect(),
-        )
-        .numbers("per_step", per_step)
-        .integers(
-            "unseen",
-            scores.iter().map(|score| score.unseen as i64).collect(),
-        );
     let is_new = |&state: &u32| state as usize >= chain.states.len();
     let all = || order.iter().flat_map(|&index| sequences.states(index));
     let strange = (all().filter(|state| is_new(state)).count() * 2 > all().count()).then(|| {
