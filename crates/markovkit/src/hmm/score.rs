@@ -12,8 +12,8 @@ use crate::{Data, Result, Table};
 #[derive(Default)]
 struct Progress {
     filter: Option<Filter>,
-    steps: i64,
-    unseen: i64,
+    steps: usize,
+    unseen: usize,
     /// The latest rows, as far back as a regression looks.
     past: Vec<f64>,
 }
@@ -26,7 +26,9 @@ pub(super) fn score(model: &Hmm, data: &Data<'_>) -> Result<Table> {
         let scores = model
             .model
             .score(model.layout.arrange(&series)?.sequences().into())?;
-        let table = table(steps(&series), scores, unseen_cells(&series));
+        let (sequences, unseen) = (series.sequences(), unseen_cells(&series));
+        let each = sequences.bounds().windows(2).zip(&scores).zip(&unseen);
+        let table = Table::scores(each.map(|((ends, &score), &unseen)| (ends[1] - ends[0], score, unseen)));
         return Ok(series
             .per_sequence(table)
             .warn(Unseen::of(&series).warning()));
@@ -39,17 +41,8 @@ pub(super) fn score(model: &Hmm, data: &Data<'_>) -> Result<Table> {
     let states = folded.states.iter();
     // Rows that come late make the fold see the earlier ones twice.
     unseen.cells = states.clone().map(|state| state.unseen as u64).sum();
-    let scores = states.clone().map(|state| {
-        state
-            .filter
-            .as_ref()
-            .map_or(0.0, |filter| filter.log_likelihood)
-    });
-    let table = table(
-        states.clone().map(|state| state.steps).collect(),
-        scores.collect(),
-        states.map(|state| state.unseen).collect(),
-    );
+    let total = |state: &Progress| state.filter.as_ref().map_or(0.0, |filter| filter.log_likelihood);
+    let table = Table::scores(states.map(|state| (state.steps, total(state), state.unseen)));
     Ok(folded.per_sequence(table).warn(unseen.warning()))
 }
 
@@ -70,7 +63,7 @@ fn advance(model: &Hmm, series: &Series<'_>, progress: &mut [Progress]) -> Resul
     for (sequence, (state, filter)) in progress.iter_mut().zip(filters).enumerate() {
         let rows = series.sequences().get(sequence);
         state.filter = Some(filter);
-        state.steps += rows.len() as i64;
+        state.steps += rows.len();
         state.unseen += unseen[sequence];
         state
             .past
@@ -80,14 +73,8 @@ fn advance(model: &Hmm, series: &Series<'_>, progress: &mut [Progress]) -> Resul
     Ok(())
 }
 
-fn steps(series: &Series<'_>) -> Vec<i64> {
-    (series.sequences().bounds().windows(2))
-        .map(|pair| (pair[1] - pair[0]) as i64)
-        .collect()
-}
-
 /// Each sequence's cells whose symbol the model does not know.
-fn unseen_cells(series: &Series<'_>) -> Vec<i64> {
+fn unseen_cells(series: &Series<'_>) -> Vec<usize> {
     let ends = &series.sequences().bounds()[1..];
     let mut counts = vec![0; ends.len()];
     for row in series
@@ -99,16 +86,4 @@ fn unseen_cells(series: &Series<'_>) -> Vec<i64> {
         counts[ends.partition_point(|end| end <= row)] += 1;
     }
     counts
-}
-
-fn table(steps: Vec<i64>, scores: Vec<f64>, unseen: Vec<i64>) -> Table {
-    let per_step = scores
-        .iter()
-        .zip(&steps)
-        .map(|(score, steps)| score / *steps as f64)
-        .collect();
-    (Table::new().integers("steps", steps))
-        .numbers("log_likelihood", scores)
-        .numbers("per_step", per_step)
-        .integers("unseen", unseen)
 }
