@@ -3,6 +3,8 @@
 import os
 import sys
 import tempfile
+import time
+from typing import Any
 
 import markovkit as mk
 import numpy as np
@@ -10,7 +12,7 @@ import pandas as pd
 import polars as pl
 from chain import same_counts, synthetic_log
 from competitions import groups
-from harness import Bench, best_time
+from harness import Bench, Call
 from pyspark.sql import DataFrame, SparkSession
 from statsforecast import StatsForecast
 from statsforecast.models import AutoETS
@@ -23,6 +25,12 @@ MOVES = """
     )
     where pause <= interval 30 minutes group by all
 """
+
+
+def once(call: Call) -> tuple[float, Any]:
+    start = time.perf_counter()
+    answer = call()
+    return time.perf_counter() - start, answer
 
 
 def shuffled_bytes(spark: SparkSession) -> int:
@@ -47,9 +55,9 @@ def race_on_chains(bench: Bench, spark: SparkSession, folder: str, events: int) 
 
     ours(log.limit(100_000)), theirs(log.limit(100_000))  # Warms the executors.
     before = shuffled_bytes(spark)
-    our_time, chain = best_time(lambda: ours(log), 1e-9)
+    our_time, chain = once(lambda: ours(log))
     size = (shuffled_bytes(spark) - before) / events
-    peer_time, counts = best_time(lambda: theirs(log), 1e-9)
+    peer_time, counts = once(lambda: theirs(log))
     if not same_counts(chain, counts):
         raise AssertionError(f"{name}: the counts differ")
     bench.record(f"{name}, {size:.0f} bytes of each shuffled", our_time, {"Spark SQL": peer_time})
