@@ -206,3 +206,15 @@ def test_impossible_data_scores_minus_infinity():
     exact = mk.Kalman(**TREND | {"process_noise": 0, "observation_noise": 0})
     assert np.isfinite(exact.score([1, 2, 3, 4])["log_likelihood"][0])
     assert exact.score([1, 2, 3, 5])["log_likelihood"][0] == -np.inf
+
+
+def test_every_nearly_singular_covariance_is_accepted():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        root = np.tril(rng.normal(size=(5, 5)))[:, :4]
+        root[2, 2] = 1e-6
+        noise = root @ root.T
+        model = mk.Kalman(
+            transition=np.eye(5), observation=np.eye(5), process_noise=noise, observation_noise=1
+        )
+        np.testing.assert_array_equal(model.process_noise, noise)

@@ -3,14 +3,23 @@
 /// What typing a singular matrix to eight digits can leave of a zero.
 const ROUNDING: f64 = 1e-7;
 
-/// Factors a symmetric row-major matrix in place: D on the diagonal and L below it.
-///
-/// Returns false if the matrix is not a covariance. Singular ones are welcome.
-pub(crate) fn decompose(matrix: &mut [f64], size: usize) -> bool {
-    decompose_padded(matrix, size, size)
+/// Whether a symmetric matrix has no negative variance in any direction. It may be singular.
+pub(crate) fn is_covariance(matrix: &[f64], size: usize) -> bool {
+    // A pivot near zero would magnify rounding, and could turn a later one negative.
+    let mut widened = matrix.to_vec();
+    widened
+        .iter_mut()
+        .step_by(size + 1)
+        .for_each(|variance| *variance *= 1.0 + ROUNDING);
+    decompose_padded(&mut widened, size, size)
 }
 
-/// Like [`decompose`], for rows that are `stride` apart.
+/// Factors a row-major covariance in place: D on the diagonal and L below it.
+pub(crate) fn decompose(matrix: &mut [f64], size: usize) {
+    decompose_padded(matrix, size, size);
+}
+
+/// Like [`decompose`], for rows that are `stride` apart. False if a variance came out negative.
 pub(crate) fn decompose_padded(matrix: &mut [f64], size: usize, stride: usize) -> bool {
     let mut is_covariance = true;
     for row in 0..size {

@@ -1,7 +1,7 @@
 //! One matrix of a model: its checks, and its blocks in padded columns.
 
 use super::system::Steps;
-use crate::kalman::algebra::decompose::decompose;
+use crate::kalman::algebra::decompose::{decompose, is_covariance};
 use crate::{Error, Result};
 
 /// A row-major matrix, or one for each step.
@@ -51,7 +51,7 @@ impl Matrix {
                 let (row, column) = (at / size, at % size);
                 (matrix[at] - matrix[column * size + row]).abs() <= 1e-7 * sd(row) * sd(column)
             });
-            if !(is_symmetric && decompose(&mut matrix.to_vec(), size)) {
+            if !(is_symmetric && is_covariance(matrix, size)) {
                 let place = if self.steps() > 1 {
                     format!(" at step {step}")
                 } else {
