@@ -28,7 +28,8 @@ pub(super) fn score(model: &Hmm, data: &Data<'_>) -> Result<Table> {
             .score(model.layout.arrange(&series)?.sequences().into())?;
         let (sequences, unseen) = (series.sequences(), unseen_cells(&series));
         let each = sequences.bounds().windows(2).zip(&scores).zip(&unseen);
-        let table = Table::scores(each.map(|((ends, &score), &unseen)| (ends[1] - ends[0], score, unseen)));
+        let table =
+            Table::scores(each.map(|((ends, &score), &unseen)| (ends[1] - ends[0], score, unseen)));
         return Ok(series
             .per_sequence(table)
             .warn(Unseen::of(&series).warning()));
@@ -41,7 +42,12 @@ pub(super) fn score(model: &Hmm, data: &Data<'_>) -> Result<Table> {
     let states = folded.states.iter();
     // Rows that come late make the fold see the earlier ones twice.
     unseen.cells = states.clone().map(|state| state.unseen as u64).sum();
-    let total = |state: &Progress| state.filter.as_ref().map_or(0.0, |filter| filter.log_likelihood);
+    let total = |state: &Progress| {
+        state
+            .filter
+            .as_ref()
+            .map_or(0.0, |filter| filter.log_likelihood)
+    };
     let table = Table::scores(states.map(|state| (state.steps, total(state), state.unseen)));
     Ok(folded.per_sequence(table).warn(unseen.warning()))
 }

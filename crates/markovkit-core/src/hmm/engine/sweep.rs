@@ -160,6 +160,10 @@ impl<const RUNS: usize, const TILE: usize> Walk<RUNS, TILE> {
                     multiply_many::<false, RUNS, TILE>(inputs, panels, products)
                 ),
             }
+            if RUNS == ABREAST && quads == 2 {
+                // Eight products do not fit in registers beside the work that finishes them.
+                std::hint::black_box(&mut *products);
+            }
             // Spelt out, because a loop would keep the products in memory.
             latest = self.finish(simd, recursion, 0, &products[..quads]);
             if RUNS == ABREAST {
