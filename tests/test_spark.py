@@ -49,6 +49,12 @@ def test_a_chain_has_the_counts_of_one_machine(spark, clicks, options):
     assert f"{clicks['user'].isna().sum()} rows with no id" in " ".join(str(ours).split())
 
 
+def test_executors_add_up_the_counts_of_many_partitions(spark, clicks, monkeypatch):
+    monkeypatch.setattr("markovkit.spark._parts._FAN_IN", 2)
+    ours = mk.Chain.fit(distribute(spark, clicks)).table("transitions").to_pandas()
+    pd.testing.assert_frame_equal(ours, mk.Chain.fit(clicks).table("transitions").to_pandas())
+
+
 def test_a_retried_task_changes_nothing(spark, clicks, tmp_path, monkeypatch):
     from markovkit.spark import _parts
 

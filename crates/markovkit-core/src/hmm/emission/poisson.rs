@@ -6,6 +6,7 @@ use fearless_simd::prelude::*;
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use statrs::function::erf::erfc;
 use statrs::function::factorial::ln_factorial;
 use statrs::function::gamma::{checked_gamma_ur, ln_gamma};
 
@@ -91,15 +92,11 @@ impl Family for Poisson {
 
     fn law(&self, state: usize, cell: usize) -> Option<Law> {
         let rate = self.rates[state][cell];
-        let cdf = move |count: f64| match count < 0.0 {
-            true => 0.0,
-            false => checked_gamma_ur(count.floor() + 1.0, rate).unwrap_or(1.0),
-        };
         Some(Law {
             centre: rate,
             width: rate.sqrt() + 1.0,
             whole: true,
-            cdf: Box::new(cdf),
+            cdf: Box::new(move |count| at_most(count, rate)),
         })
     }
 
@@ -119,6 +116,20 @@ impl Family for Poisson {
                     .map_or_else(|rate| *rate, |law| rng.sample(law));
             }
         }))
+    }
+}
+
+/// The chance of no more than `count` events.
+fn at_most(count: f64, rate: f64) -> f64 {
+    let shape = count.floor() + 1.0;
+    if count < 0.0 {
+        0.0
+    } else if rate < 1e6 {
+        checked_gamma_ur(shape, rate).unwrap_or(1.0)
+    } else {
+        // The series takes about √rate terms. Wilson and Hilferty's form is off by under 1 / rate.
+        let excess = (rate / shape).cbrt() - 1.0 + 1.0 / (9.0 * shape);
+        0.5 * erfc(3.0 * excess * (shape / 2.0).sqrt())
     }
 }
 
