@@ -73,8 +73,47 @@ pub fn rows(
     Ok(values)
 }
 
+/// The given `rows` of the row-major `all`, in their order. A row past the end is all `absent`.
+pub fn pick<T: Copy + Send + Sync>(all: &[T], width: usize, rows: &[usize], absent: T) -> Vec<T> {
+    fn copy<T: Copy + Send + Sync>(all: &[T], width: usize, rows: &[usize], into: &mut [T]) {
+        if rows.len() > 1 << 15 {
+            let (rows, later) = rows.split_at(rows.len() / 2);
+            let (into, rest) = into.split_at_mut(rows.len() * width);
+            super::join(
+                || copy(all, width, rows, into),
+                || copy(all, width, later, rest),
+            );
+        } else if width == 1 {
+            (into.iter_mut().zip(rows))
+                .for_each(|(cell, &row)| *cell = all.get(row).copied().unwrap_or(*cell));
+        } else {
+            let length = all.len() / width;
+            let pairs = into.chunks_exact_mut(width).zip(rows);
+            for (cells, &row) in pairs.filter(|(_, row)| **row < length) {
+                cells.copy_from_slice(&all[row * width..][..width]);
+            }
+        }
+    }
+    let mut picked = vec![absent; rows.len() * width];
+    copy(all, width, rows, &mut picked);
+    picked
+}
+
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn picked_rows_come_in_their_order() {
+        let all = Vec::from_iter(0..200_000);
+        for width in [1, 2] {
+            let mut rows = Vec::from_iter((0..100_000).rev());
+            rows.push(usize::MAX);
+            let cells = |row: &usize| row * width..(row + 1) * width;
+            let expected = rows[..100_000].iter().flat_map(cells);
+            let expected = expected.chain(vec![7; width]);
+            assert_eq!(super::pick(&all, width, &rows, 7), Vec::from_iter(expected));
+        }
+    }
+
     #[test]
     fn parts_that_are_left_alone_hold_the_default() {
         let filled = super::fill([2, 0, 3].into_iter(), |parts| {
