@@ -1,33 +1,62 @@
 //! Groups rows by id and sorts them by time, moving nothing if they already are.
 
-use markovkit_core::job;
+use markovkit_core::parallel::{self, pick};
 use markovkit_io::{NO_LABEL, Times};
 
 use super::{Series, time_key};
 use crate::{Error, Result};
 
+/// The fewest rows that are worth sorting on another thread.
+const SORTED_AT_ONCE: usize = 1 << 15;
+
 impl Series<'_> {
     /// Cuts the rows into `count` sequences, given each row's; [`NO_LABEL`] leaves a row out.
-    pub(super) fn group(&mut self, sequence_of_row: &[u32], count: usize) {
+    /// Unless they lie so already, it returns the sequences' rows, for [`Self::put_in_order`].
+    pub(super) fn group(&mut self, sequence_of_row: &[u32], count: usize) -> Option<Vec<usize>> {
         let kept = || (0..sequence_of_row.len()).filter(|&row| sequence_of_row[row] != NO_LABEL);
         self.bounds = vec![0; count + 1];
         kept().for_each(|row| self.bounds[sequence_of_row[row] as usize + 1] += 1);
         (0..count).for_each(|sequence| self.bounds[sequence + 1] += self.bounds[sequence]);
-        if self.bounds[count] < sequence_of_row.len() || !sequence_of_row.is_sorted() {
-            let (mut next, mut origins) = (self.bounds.clone(), vec![0; self.bounds[count]]);
-            for row in kept() {
-                let slot = &mut next[sequence_of_row[row] as usize];
-                origins[*slot] = row;
-                *slot += 1;
-            }
-            self.rearrange(origins);
+        if self.bounds[count] == sequence_of_row.len() && sequence_of_row.is_sorted() {
+            return None;
         }
+        let (mut next, mut rows) = (self.bounds.clone(), vec![0; self.bounds[count]]);
+        for row in kept() {
+            let slot = &mut next[sequence_of_row[row] as usize];
+            rows[*slot] = row;
+            *slot += 1;
+        }
+        Some(rows)
     }
 
-    /// Sorts each sequence by time. Equal times keep their order.
-    pub(super) fn sort_by_time(&mut self) -> Result<()> {
+    /// Brings together the `grouped` rows, and sorts each sequence by time. Equal times keep their order.
+    pub(super) fn put_in_order(&mut self, grouped: Option<Vec<usize>>) -> Result<()> {
+        let mut rows = match grouped {
+            Some(rows) => rows,
+            None if self.is_in_order()? => return Ok(()),
+            None => (0..self.rows().len()).collect(),
+        };
+        if let Some(times) = &self.times {
+            sort_by_time(&mut rows, &self.bounds, times)?;
+        }
+        self.values = pick(&self.values, self.width, &rows, 0.0).into();
+        self.times = self.times.take().map(|times| match times {
+            Times::Plain(numbers) => Times::Plain(pick(&numbers, 1, &rows, 0.0)),
+            Times::Clock { micros, offsets } => Times::Clock {
+                micros: pick(&micros, 1, &rows, 0),
+                offsets: match offsets.is_empty() {
+                    true => offsets,
+                    false => pick(&offsets, 1, &rows, 0),
+                },
+            },
+        });
+        self.origins = Some(rows);
+        Ok(())
+    }
+
+    fn is_in_order(&self) -> Result<bool> {
         let Some(times) = &self.times else {
-            return Ok(());
+            return Ok(true);
         };
         if let Times::Plain(numbers) = times
             && let Some(row) = numbers.iter().position(|time| time.is_nan())
@@ -36,46 +65,32 @@ impl Series<'_> {
                 Error::data("the time is missing; leave the row out").about(self.place(row))
             );
         }
-        let is_sorted = |pair: &[usize]| match times {
+        Ok(self.bounds.windows(2).all(|pair| match times {
             Times::Plain(numbers) => numbers[pair[0]..pair[1]].is_sorted(),
             Times::Clock { micros, .. } => micros[pair[0]..pair[1]].is_sorted(),
-        };
-        if self.bounds.windows(2).all(is_sorted) {
-            return Ok(());
-        }
-        let key = |row| (time_key(times, row).unwrap_or_default(), row);
-        let mut keys: Vec<(i64, usize)> = (0..self.rows().len()).map(key).collect();
-        for pair in self.bounds.windows(2) {
-            job::checkpoint()?;
-            keys[pair[0]..pair[1]].sort_unstable();
-        }
-        self.rearrange(keys.into_iter().map(|(_, row)| row).collect());
-        Ok(())
+        }))
     }
+}
 
-    /// Keeps the given rows, in their order.
-    fn rearrange(&mut self, rows: Vec<usize>) {
-        fn pick<T: Copy>(all: &[T], rows: &[usize]) -> Vec<T> {
-            rows.iter()
-                .filter_map(|&row| all.get(row).copied())
-                .collect()
-        }
-        let mut values = Vec::with_capacity(rows.len() * self.width);
-        rows.iter()
-            .for_each(|&row| values.extend_from_slice(self.rows().row(row)));
-        self.values = values.into();
-        self.times = self.times.take().map(|times| match times {
-            Times::Plain(numbers) => Times::Plain(pick(&numbers, &rows)),
-            Times::Clock { micros, offsets } => Times::Clock {
-                micros: pick(&micros, &rows),
-                offsets: pick(&offsets, &rows),
-            },
-        });
-        self.origins = Some(
-            self.origins
-                .take()
-                .map(|earlier| pick(&earlier, &rows))
-                .unwrap_or(rows),
-        );
-    }
+/// Sorts the `rows` between each two `bounds`.
+fn sort_by_time(rows: &mut [usize], bounds: &[usize], times: &Times) -> Result<()> {
+    let lengths = bounds.windows(2).map(|pair| pair[1] - pair[0]);
+    let at_once = (SORTED_AT_ONCE * bounds.len()).div_ceil(rows.len().max(1));
+    let mut sequences = parallel::split_mut(rows, lengths);
+    parallel::map_with(
+        sequences.chunks_mut(at_once),
+        Vec::new,
+        |keys, sequences| {
+            for rows in sequences {
+                keys.clear();
+                keys.extend(
+                    (rows.iter()).map(|&row| (time_key(times, row).unwrap_or_default(), row)),
+                );
+                keys.sort_unstable();
+                (rows.iter_mut().zip(&*keys)).for_each(|(row, key)| *row = key.1);
+            }
+            Ok::<_, Error>(())
+        },
+    )?;
+    Ok(())
 }

@@ -74,7 +74,7 @@ impl<'a> Selection<'a, '_> {
             values,
             bounds,
         };
-        series.sort_by_time()?;
+        series.put_in_order(None)?;
         self.finish_symbols(&mut series, &labels);
         Ok(series)
     }

@@ -150,6 +150,7 @@ impl Selection<'_, '_> {
             origins: None,
             places: part.places,
         };
+        let mut grouped = None;
         if !id_codes.is_empty() {
             let mut in_use = vec![false; ids.len().max(1)];
             id_codes
@@ -168,10 +169,10 @@ impl Selection<'_, '_> {
                 &part.id_columns,
                 order[..count].iter().map(|&code| ids.label(code)),
             );
-            series.group(&id_codes, count);
+            grouped = series.group(&id_codes, count);
         }
+        series.put_in_order(grouped)?;
         if series.intake.used() > 0 {
-            series.sort_by_time()?;
             self.finish_symbols(&mut series, &part.labels);
         }
         Ok(series)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, Int64Array, StringArray, UInt64Array};
 use arrow_buffer::{Buffer, ScalarBuffer};
+use markovkit_core::parallel;
 
 use super::{Column, Table, View};
 use crate::data::Intake;
@@ -191,24 +192,13 @@ impl Table {
         let (mut blocks, length) = (HashMap::new(), self.rows);
         let mut take_block = |block: &ScalarBuffer<f64>, width: usize| {
             let taken = blocks.entry(block.as_ptr()).or_insert_with(|| {
-                let mut values = vec![f64::NAN; rows.len() * width];
-                for (target, &row) in values
-                    .chunks_exact_mut(width)
-                    .zip(rows)
-                    .filter(|(_, row)| **row < length)
-                {
-                    target.copy_from_slice(&block[row * width..][..width]);
-                }
+                let values = parallel::pick(block, width, rows, f64::NAN);
                 // The old block is kept, so that no new one can take its address.
                 (block.clone(), ScalarBuffer::from(values))
             });
             taken.1.clone()
         };
-        let take_codes = |codes: &[i32]| {
-            rows.iter()
-                .map(|&row| codes.get(row).copied().unwrap_or(-1))
-                .collect()
-        };
+        let take_codes = |codes: &[i32]| parallel::pick(codes, 1, rows, -1).into();
         let indices = std::cell::LazyCell::new(|| {
             rows.iter()
                 .map(|&row| (row < length).then_some(row as u64))
