@@ -11,8 +11,14 @@ use crate::table::plural;
 impl Kalman {
     /// The columns whose one-step errors fail a check.
     fn failing(&self, fails: impl Fn(&Check) -> bool) -> Option<(String, Vec<Check>)> {
-        let (names, checks): (Vec<&String>, Vec<Check>) =
-            self.checks().filter(|(_, check)| fails(check)).unzip();
+        // Learnt noise has the right size, unless the data has none.
+        let is_all_learnt = self.findings.learnt.len() == 2 * self.reading.columns.len();
+        let is_exact =
+            |check: &Check| self.law.moving().is_some() && is_all_learnt && check.size < 0.5;
+        let failed = self
+            .checks()
+            .filter(|(_, check)| fails(check) && !is_exact(check));
+        let (names, checks): (Vec<&String>, Vec<Check>) = failed.unzip();
         (!names.is_empty()).then(|| (list(&names), checks))
     }
 
@@ -25,22 +31,14 @@ impl Kalman {
                     .into(),
             );
         }
-        // Learnt noise has the right size, unless the data has none.
-        let is_all_learnt = self.findings.learnt.len() == 2 * self.reading.columns.len();
-        let is_exact =
-            |check: &Check| self.law.moving().is_some() && is_all_learnt && check.size < 0.5;
-        if let Some((names, checks)) =
-            self.failing(|check| check.is_misscaled() && !is_exact(check))
-        {
+        if let Some((names, checks)) = self.failing(Check::is_misscaled) {
             warnings.push(format!(
                 "The model does not fit {names}: its innovations (one-step errors) are {:.2} times the \
                  size that it expects, so its standard deviations are off. Let the noise be learnt.",
                 checks[0].size
             ));
         }
-        if let Some((names, checks)) =
-            self.failing(|check| check.is_correlated() && !is_exact(check))
-        {
+        if let Some((names, checks)) = self.failing(Check::is_correlated) {
             warnings.push(format!(
                 "The model does not fit {names} well: its innovations (one-step errors) are correlated \
                  ({:.2}), so its standard deviations may be too small. The data may need another motion, \
@@ -100,13 +98,15 @@ impl Kalman {
         }];
         sentences
             .extend((jumps > 0).then(|| format!("Started afresh at {}.", plural(jumps, "jump"))));
-        let misfits = self.misfits();
-        let is_checked = self.checks().any(|(_, check)| check.count >= 20);
-        sentences.extend(
-            (misfits.is_empty() && is_checked)
-                .then(|| "The one-step errors look as the model expects.".into()),
-        );
-        sentences.extend(misfits);
+        if let Some((names, _)) =
+            self.failing(|check| check.is_misscaled() || check.is_correlated())
+        {
+            sentences.push(format!(
+                "The model does not fit {names} well; see the table innovations."
+            ));
+        } else if self.checks().any(|(_, check)| check.count >= 20) {
+            sentences.push("The one-step errors look as the model expects.".into());
+        }
         sentences.join(" ")
     }
 
