@@ -186,6 +186,12 @@ fn variables_of(unknown: Unknown, matrix: &Matrix) -> Vec<Variable> {
     let (size, mut values) = (matrix.columns, matrix.values.clone());
     if unknown.is_noise() {
         decompose(&mut values, size);
+        // What rounding leaves of a singular noise is no direction to learn in.
+        for at in (0..size * size).step_by(size + 1) {
+            if values[at] < 1e-10 * matrix.values[at] {
+                values[at] = 0.0;
+            }
+        }
     }
     let variable = |at: usize| {
         let (row, column) = (at / size, at % size);
