@@ -1,5 +1,6 @@
 """Every verb of every kind on tiny, usual and tenfold data: no peer, only how the time grows."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -49,8 +50,14 @@ def command(*words: object) -> None:
     subprocess.run(line, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
-def calls(kind: str, table: pl.DataFrame, folder: Path) -> dict[str, tuple[partial, partial]]:
-    """For each verb, its call from Python on a frame, and its command from CSV to CSV."""
+def rust(*words: object) -> dict[str, float]:
+    """What the example `time_verbs` measures, in seconds for each verb."""
+    cargo = ["cargo", "run", "--quiet", "--release", "--example", "time_verbs", "--"]
+    return json.loads(subprocess.check_output([*cargo, *map(str, words)]))
+
+
+def measure(kind: str, table: pl.DataFrame, folder: Path, budget: float) -> dict[str, list[float]]:
+    """For each verb, its seconds in Python on a frame, as a command on CSV, and in Rust on CSV."""
     model_class, options, verbs = KINDS[kind]
     data, path, page = folder / "data.csv", folder / "model.json", folder / "page.html"
     flags = [word for name, value in options.items() for word in (f"--{name}", value)]
@@ -61,7 +68,7 @@ def calls(kind: str, table: pl.DataFrame, folder: Path) -> dict[str, tuple[parti
     sequences = len(table) // 100
     if kind == "ets":
         sequences = 1  # For each of its series.
-    return {
+    calls = {
         "fit": (
             partial(model_class.fit, table, **keywords),
             partial(command, "fit", kind, data, *flags, "-o", path),
@@ -79,20 +86,24 @@ def calls(kind: str, table: pl.DataFrame, folder: Path) -> dict[str, tuple[parti
             partial(command, "report", path, data, "-o", page),
         ),
     }
+    own = {name: value for name, value in options.items() if name != "columns"}
+    in_rust = rust(path, data, json.dumps(own), sequences, budget, *calls)
+    return {
+        verb: [*(best_time(call, budget)[0] for call in pair), in_rust[verb]]
+        for verb, pair in calls.items()
+    }
 
 
 def run(bench: Bench) -> None:
     warnings.simplefilter("ignore", mk.ModelWarning)
     sizes = " / ".join(f"{rows:,}" for rows in SIZES)
-    print(f"\n| Kind | Verb | Python, {sizes} rows | Command |\n|---|---|---|---|")
+    print(f"\n| Kind | Verb | Python, {sizes} rows | Command | Rust |\n|---|---|---|---|---|")
     for kind in filter(bench.wants, KINDS):
-        times: dict[str, list[list[float]]] = {}
-        for rows in SIZES:
-            with tempfile.TemporaryDirectory() as folder:
-                for verb, pair in calls(kind, synthetic_table(rows), Path(folder)).items():
-                    times.setdefault(verb, []).append(
-                        [best_time(call, bench.budget)[0] for call in pair]
-                    )
-        for verb, pairs in times.items():
-            fronts = (" / ".join(map(duration, front)) for front in zip(*pairs, strict=True))
-            print(f"| {kind} | {verb} | {' | '.join(fronts)} |", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            by_size = [
+                measure(kind, synthetic_table(rows), Path(folder), bench.budget) for rows in SIZES
+            ]
+        for verb in by_size[0]:
+            fronts = zip(*(times[verb] for times in by_size), strict=True)
+            cells = (" / ".join(map(duration, front)) for front in fronts)
+            print(f"| {kind} | {verb} | {' | '.join(cells)} |", flush=True)
