@@ -173,3 +173,15 @@ if os.fork() == 0:
 assert os.wait()[1] == 0
 """
     subprocess.run([sys.executable, "-W", "ignore", "-c", script], check=True, timeout=120)
+
+
+def test_the_habits_of_other_libraries_get_a_hint():
+    model = fit("ets")
+    for call, hint in [
+        (lambda: model.predict(12), r"steps=12"),
+        (lambda: model.predict(horizon=12), "called steps"),
+        (lambda: mk.HMM.fit([1.0, 2.0], n_components=2), "called states"),
+        (lambda: model.predict()[0], "to_pandas"),
+    ]:
+        with pytest.raises((mk.UsageError, TypeError), match=hint):
+            call()

@@ -139,6 +139,8 @@ class Model:
 
     def _predict(self, data: Data, reading: Mapping[str, Any], /, **options: Any) -> Table:
         _refuse_unknown(reading, options)
+        if isinstance(data, int):
+            raise UsageError(f"predict takes data first; write predict(steps={data})")
         if data is not None:
             return self._ask("predict", data, reading, to_json(options))
         return Table(self._native.predict(self._prepare_if_given(data, reading), to_json(options)))
@@ -203,10 +205,23 @@ class Model:
         self._native = NativeModel.from_json(text)
 
 
+# hmmlearn's and statsforecast's words, for which the nearest spelling would mislead.
+_NAMES_ELSEWHERE = {
+    "n_components": "states",
+    "n_mix": "components",
+    "n_iter": "max_iterations",
+    "random_state": "seed",
+    "h": "steps",
+    "horizon": "steps",
+}
+
+
 def _refuse_unknown(reading: Mapping[str, Any], options: Mapping[str, Any]) -> None:
     """A mistyped option lands among the reading options, whose own check knows only those."""
     for name in reading:
         if name not in Reading.__optional_keys__:
+            if (ours := _NAMES_ELSEWHERE.get(name)) in options:
+                raise UsageError(f"{name} is called {ours} here")
             raise UsageError(unknown(name, [*options, *Reading.__annotations__]))
 
 

@@ -38,6 +38,8 @@ class Table:
         return self._native.notes()
 
     def __getitem__(self, name: str) -> NDArray[Any]:
+        if not isinstance(name, str):
+            raise TypeError("a table takes one column's name; to_pandas() gives a frame with rows")
         return self._native.column(name)
 
     def __contains__(self, name: object) -> bool:
