@@ -1,4 +1,4 @@
-//! The input formats. A new one is a file here and a line in [`open`].
+//! The input formats. A new one is a file here and a line in `structured`.
 
 mod csv;
 pub(crate) mod frame;
