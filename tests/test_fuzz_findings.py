@@ -1,4 +1,4 @@
-"""Inputs with which the fuzzers once made a parser or a verb hang or panic."""
+"""Inputs with which the fuzzers once caused a hang, a panic or a model that would not load."""
 
 import markovkit as mk
 import pytest
@@ -14,3 +14,15 @@ def test_a_huge_poisson_rate_has_its_interval(rate):
         assert ends == list(stats.poisson.interval(0.95, rate))
     else:
         assert ends == pytest.approx(stats.norm.interval(0.95, rate, rate**0.5), rel=1e-14)
+
+
+def test_a_row_without_a_label_names_no_state(tmp_path):
+    (tmp_path / "counts.csv").write_text("from,-,b\n,1,2\nb,3,4\n")
+    mk.Chain.fit(tmp_path / "counts.csv", layout="counts").save(tmp_path / "model.json")
+    assert mk.load(tmp_path / "model.json").states == ["-", "b"]
+
+
+@pytest.mark.parametrize("labels", [["", "x"], {"a": "", "b": "x"}])
+def test_no_state_can_be_given_an_empty_name(labels):
+    with pytest.raises(mk.UsageError, match="empty name"):
+        mk.Chain.fit([["a", "b", "a"]], labels=labels)

@@ -233,6 +233,11 @@ impl ChainOptions {
     /// Refuses an option that data of this shape would leave without effect.
     pub(super) fn check(&self, recipe: &Recipe, has_time: bool, has_columns: bool) -> Result<()> {
         use Layout::{AccessLog, Events, Paths, Probabilities, Wide};
+        if (self.labels.iter().chain(recipe.labels.values())).any(String::is_empty) {
+            return Err(Error::usage(
+                "--labels has an empty name; give each code one",
+            ));
+        }
         let layout = recipe.layout;
         let has_period = self.since.is_some() || self.until.is_some();
         let regroups = self.drop_queries

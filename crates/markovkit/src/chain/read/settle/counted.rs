@@ -92,7 +92,8 @@ impl Settling<'_> {
         self.recipe.state = Some(head.names[labels].clone());
         self.listed.clone_from(&self.reading.columns);
         let (rows, is_named) = (&head.columns[labels], !self.recipe.labels.is_empty());
-        for label in rows.iter().filter(|label| !self.listed.contains(label)) {
+        let is_unlisted = |label: &&String| !label.is_empty() && !self.listed.contains(label);
+        for label in rows.iter().filter(is_unlisted) {
             let is_alike = |name: &&String| loose(name) == loose(label) && !rows.contains(name);
             let (row, column) = (quoted(label), self.listed.iter().find(is_alike));
             self.notes.push(match column.filter(|_| !is_named) {
