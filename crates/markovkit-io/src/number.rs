@@ -21,7 +21,8 @@ pub fn is_missing(cell: &str) -> bool {
         "<na>", "\\n", "-", "--", "\u{2014}", "?", ".",
     ];
     let cell = cell.trim();
-    SPELLINGS.iter().any(|word| cell.eq_ignore_ascii_case(word))
+    !cell.starts_with(|first: char| first.is_ascii_digit())
+        && SPELLINGS.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
 /// Which decimal mark to assume in the only numbers that leave it open: `1.234` and `1,234`.
@@ -85,6 +86,10 @@ impl Marks {
             return Ok(f64::NAN);
         }
         let written = Written::new(cell);
+        // Most labels end here; "inf" and "nan" go on.
+        if (written.digits).starts_with(|c: char| c.is_alphabetic() && !"iInN".contains(c)) {
+            return Err(Fault::NotANumber);
+        }
         let value = |decimal| written.value(decimal);
         match (value(Decimal::Point), value(Decimal::Comma)) {
             (Some(point), Some(comma)) if point != comma => {
@@ -101,7 +106,8 @@ impl Marks {
 
 /// The decimal mark that `cells` prove, unless they prove none or both.
 pub(crate) fn evidence<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Decimal> {
-    let mut proofs = cells.filter_map(|cell| {
+    let has_mark = |cell: &&str| cell.bytes().any(|byte| matches!(byte, b'.' | b','));
+    let mut proofs = cells.filter(has_mark).filter_map(|cell| {
         let written = Written::new(cell);
         match (written.value(Decimal::Point), written.value(Decimal::Comma)) {
             (Some(_), None) => Some(Decimal::Point),
@@ -126,8 +132,8 @@ struct Written<'a> {
 
 impl<'a> Written<'a> {
     fn new(cell: &'a str) -> Self {
-        let bare =
-            |text: &'a str| text.trim_matches(|c: char| c.is_whitespace() || "$€£¥₹".contains(c));
+        let is_dress = |c: char| c.is_whitespace() || matches!(c, '$' | '€' | '£' | '¥' | '₹');
+        let bare = |text: &'a str| text.trim_matches(is_dress);
         let cell = bare(cell);
         let bracketed = || cell.strip_prefix('(')?.strip_suffix(')');
         let (cell, sign) = match cell
@@ -154,7 +160,13 @@ impl<'a> Written<'a> {
         let (whole, fraction) = self
             .digits
             .split_at(self.digits.find(mark).unwrap_or(self.digits.len()));
-        let is_grouping = |c: char| c == other || " '\u{a0}\u{202f}\u{2009}\u{2019}".contains(c);
+        let is_grouping = |c: char| {
+            c == other
+                || matches!(
+                    c,
+                    ' ' | '\'' | '\u{a0}' | '\u{202f}' | '\u{2009}' | '\u{2019}'
+                )
+        };
         if whole.starts_with(['-', '+'])
             || (whole.contains(is_grouping) && !grouped(whole.split(is_grouping)))
         {

@@ -49,13 +49,10 @@ impl Parser {
         }
     }
 
-    /// The fast path, for `2024-03-31T14:05:00` and whatever may follow the seconds.
+    /// The fast path, for `2024-03-31`, and for `2024-03-31T14:05:00` and whatever may follow the seconds.
     #[inline]
     fn iso(&mut self, cell: &str) -> Option<Moment> {
         let (date, rest) = cell.as_bytes().split_first_chunk::<10>()?;
-        let [b'T' | b' ', h1, h2, b':', m1, m2, b':', s1, s2, ..] = *rest else {
-            return None;
-        };
         let midnight = match self.last_date {
             Some((last, midnight)) if last == *date => midnight,
             _ => {
@@ -67,6 +64,9 @@ impl Parser {
                 self.last_date = Some((*date, midnight));
                 midnight
             }
+        };
+        let [b'T' | b' ', h1, h2, b':', m1, m2, b':', s1, s2, ..] = *rest else {
+            return in_zone(midnight, "").filter(|_| rest.is_empty());
         };
         let time = since_midnight(pair(h1, h2)?, pair(m1, m2)?, pair(s1, s2)?)?;
         let (fraction, zone) = fraction(cell.get(19..)?);

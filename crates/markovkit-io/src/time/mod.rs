@@ -196,7 +196,7 @@ pub fn time_zone(name: &str) -> Result<TimeZone> {
 
 pub(crate) fn is_time(cell: &str) -> bool {
     !matches!(
-        calendar::parse(cell, TimeFormat::Date),
+        calendar::Parser::new(TimeFormat::Date).parse(cell),
         Err(calendar::Fault::NotATime)
     )
 }

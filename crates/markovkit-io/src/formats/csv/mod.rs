@@ -5,7 +5,7 @@ mod sniff;
 mod split;
 
 use std::io::Read;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use self::header::Start;
 use self::sniff::Row;
@@ -32,6 +32,9 @@ pub(super) struct Csv {
     first_line: u64,
     /// The rows of data in the sample.
     sample: Vec<Row>,
+    /// The decimal mark that each column proves, and that of all columns of numbers together.
+    proven: Vec<OnceLock<Option<Decimal>>>,
+    proven_by_all: OnceLock<Option<Decimal>>,
     pub notes: Vec<String>,
 }
 
@@ -107,6 +110,8 @@ impl Csv {
             file,
             separator,
             decimal,
+            proven: vec![OnceLock::new(); columns.len()],
+            proven_by_all: OnceLock::new(),
             columns,
             has_header,
             first_line,
@@ -118,7 +123,7 @@ impl Csv {
     pub fn plan(&self, names: Arc<[String]>) -> Plan {
         let wanted = positions(&self.columns, &names);
         Plan {
-            marks: self.marks(&wanted),
+            marks: wanted.iter().map(|&column| self.marks(column)).collect(),
             names,
             wanted,
             separator: self.separator,
@@ -132,27 +137,20 @@ impl Csv {
         self.sample.iter().map(move |row| row.cell(column))
     }
 
-    /// The decimal marks of each of `columns`: by its own cells, else by its neighbours'.
-    fn marks(&self, columns: &[usize]) -> Vec<Marks> {
-        let neighbours = std::cell::LazyCell::new(|| {
+    /// The decimal marks of a column: by its own cells, else by its neighbours'.
+    fn marks(&self, column: usize) -> Marks {
+        let own = || *self.proven[column].get_or_init(|| number::evidence(self.cells(column)));
+        let of_all = || {
             let numeric =
                 |column: &usize| Content::of_cells(self.cells(*column)) == Content::Numbers;
-            number::evidence(
-                (0..self.columns.len())
-                    .filter(numeric)
-                    .flat_map(|column| self.cells(column)),
-            )
-        });
-        let of_column = |&column: &usize| {
-            let shown = self
-                .decimal
-                .or_else(|| number::evidence(self.cells(column)));
-            match shown.or_else(|| *neighbours) {
-                Some(decimal) => Marks::settled(decimal),
-                None => Marks::usual(self.separator).or_thousands(self.cells(column)),
-            }
+            let columns = (0..self.columns.len()).filter(numeric);
+            number::evidence(columns.flat_map(|column| self.cells(column)))
         };
-        columns.iter().map(of_column).collect()
+        let neighbours = || *self.proven_by_all.get_or_init(of_all);
+        match self.decimal.or_else(own).or_else(neighbours) {
+            Some(decimal) => Marks::settled(decimal),
+            None => Marks::usual(self.separator).or_thousands(self.cells(column)),
+        }
     }
 }
 
