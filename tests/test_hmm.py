@@ -243,6 +243,10 @@ def test_a_file_is_scored_as_a_stream(tmp_path):
     whole = model.score(drawn["x0"], lengths=[400_000] * 3)
     assert_allclose(streamed["log_likelihood"], whole["log_likelihood"], rtol=1e-12)
     assert list(streamed["steps"]) == [400_000] * 3
+    # Disorder shows in the first window, or only in the last.
+    for rows in (interleaved.reverse(), interleaved[np.roll(np.arange(len(interleaved)), -1)]):
+        scores = model.score(rows, time="step")["log_likelihood"]
+        assert_allclose(scores, whole["log_likelihood"], rtol=1e-12)
 
 
 @pytest.mark.parametrize(

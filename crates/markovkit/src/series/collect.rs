@@ -211,6 +211,18 @@ impl Part {
         }
     }
 
+    /// Whether no row comes before an earlier one of its id.
+    pub fn is_in_order(&self) -> bool {
+        let mut latest = vec![i64::MIN; self.ids.len().max(1)];
+        let is_on_time = |row: usize| {
+            let id = self.id_codes.get(row).map_or(0, |&code| code as usize);
+            let time = self.times.as_ref().and_then(|times| time_key(times, row));
+            (time.zip(latest.get_mut(id)))
+                .is_none_or(|(time, latest)| std::mem::replace(latest, time) <= time)
+        };
+        (0..self.rows).all(is_on_time)
+    }
+
     pub fn append(&mut self, mut next: Self) {
         if self.places.is_empty() {
             *self = next;

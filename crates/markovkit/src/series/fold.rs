@@ -121,9 +121,14 @@ impl Selection<'_, '_> {
         mut advance: impl FnMut(&Series<'_>, &mut [S], Whereabouts<'_>) -> Result<()> + Send,
     ) -> Result<Option<Progress<S>>> {
         let (mut progress, mut window) = (Progress::default(), Part::default());
+        let mut is_shuffled = false;
         let scanned = self.scan_parts(source, |part| {
             window.append(part);
-            match window.rows * self.columns.len() < WINDOW {
+            let is_full = window.rows * self.columns.len() >= WINDOW;
+            // A first window in disorder grows to hold all rows, rather than be done in vain.
+            is_shuffled =
+                is_shuffled || (is_full && progress.intake.rows == 0 && !window.is_in_order());
+            match is_shuffled || !is_full {
                 true => Ok(()),
                 false => progress.advance(self, std::mem::take(&mut window), &mut advance),
             }
