@@ -163,6 +163,17 @@ def test_a_receiver_without_a_fix_spoils_nothing():
     np.testing.assert_array_equal(
         model.smooth(zeros).means, mk.Kalman.fit(blanks).smooth(blanks).means
     )
+    filtered, stream = model.filter(zeros[10:]), model.stream()
+    np.testing.assert_array_equal(filtered.means, model.filter(blanks[10:]).means)
+    np.testing.assert_array_equal(np.flatnonzero(filtered["outlier"]) + 10, lost[10:])
+    live = [stream.update(fix) for fix in zeros[10:].to_dict("records")]
+    for column in ("lat", "outlier"):
+        np.testing.assert_array_equal([row[column] for row in live], filtered[column])
+    both = pd.concat([blanks[10:].assign(id="blanks"), zeros[10:].assign(id="zeros")])
+    scores = model.score(both, id="id")
+    assert scores["log_likelihood"][0] == scores["log_likelihood"][1]
+    assert list(scores["outliers"]) == [0, 25]
+    assert abs(model.filter(zeros[10:], outliers=False)["lat"][214]) < 5
     near = (fixes - fixes.iloc[0])[:50]
     assert not model.smooth(near)["outlier"].any()
     far = model.predict(steps=1, every="100d")

@@ -199,6 +199,11 @@ impl Atlas {
         }
     }
 
+    /// The last whole fix, or 0° 0° if there has been none.
+    pub fn last_fix(&self) -> [f64; 2] {
+        self.fixes[1].1
+    }
+
     /// Whether it can be used, as one that was read from a file may not.
     pub fn is_valid(&self) -> bool {
         self.current < self.charts.len().max(1)

@@ -48,8 +48,8 @@ impl Kalman {
         }
         self.check_size(given.rows().len(), options.covariances)?;
         let outliers = options.outliers.unwrap_or(self.outliers);
-        given.void_null_fixes(self.law.globe().filter(|_| hindsight && outliers));
-        given.flatten(self.law.globe(), Vec::new())?;
+        given.void_null_starts(self.law.globe().filter(|_| hindsight && outliers));
+        given.flatten(self.law.globe(), Vec::new(), outliers)?;
 
         let (mut estimates, verdicts) = if hindsight {
             let verdicts = self.verdicts(&given, outliers)?;
@@ -59,8 +59,10 @@ impl Kalman {
                 verdicts,
             )
         } else {
-            self.system
-                .filter(&given.tracks(), outliers, options.covariances)?
+            let (estimates, verdicts) =
+                self.system
+                    .filter(&given.tracks(), outliers, options.covariances)?;
+            (estimates, given.with_voided(verdicts))
         };
         self.finish(&given, &mut estimates, hindsight, &mut [])?;
         let columns = &series.reading.columns;

@@ -43,8 +43,8 @@ impl Kalman {
         let mut given = Given::new(&series, extras)?;
         given.check_measured(columns)?;
         let outliers = options.outliers.unwrap_or(true);
-        given.void_null_fixes(globe.filter(|_| outliers));
-        given.flatten(globe, Vec::new())?;
+        given.void_null_starts(globe.filter(|_| outliers));
+        given.flatten(globe, Vec::new(), outliers)?;
 
         let groups = groups(options, globe, &given)?;
         let fit = fit_motion(

@@ -4,7 +4,7 @@ use markovkit_core::kalman::{Estimates, Row, Stepper, System, Verdict};
 
 use super::Kalman;
 use super::columns::Travel;
-use super::geography::{Compass, check_fix};
+use super::geography::{Compass, check_fix, flatten_row};
 use super::given::Extras;
 use super::track::{Track, blank_unseen};
 use crate::timeline::Timeline;
@@ -14,6 +14,7 @@ use crate::{Error, Reading, Result};
 pub(super) struct Follower {
     system: System,
     globe: Option<[usize; 2]>,
+    outliers: bool,
     /// How many control inputs a row has, or `None` for a motion, whose rows may have an accuracy.
     inputs: Option<usize>,
     stepper: Box<dyn Stepper>,
@@ -53,11 +54,13 @@ impl Kalman {
             .iter()
             .flat_map(|travel| travel.names)
             .map(|&name| name.into());
+        let outliers = outliers.unwrap_or(self.outliers);
         Follower {
+            outliers,
             system: self.system.clone(),
             globe: self.law.globe(),
             inputs: self.law.moving().is_none().then(|| self.law.inputs().len()),
-            stepper: self.system.stepper(tick, outliers.unwrap_or(self.outliers)),
+            stepper: self.system.stepper(tick, outliers),
             names: names.chain(of_travel).collect(),
             places: estimated.iter().map(|&(_, place)| place).collect(),
             travel,
@@ -100,9 +103,10 @@ impl Follower {
         let (accuracy, inputs) = self.check(track, time, cells)?;
         let (values, globe) = (&mut self.values[..], self.globe);
         values.copy_from_slice(&cells[..values.len()]);
-        if let Some([lat, lon]) = globe {
+        let mut is_null = false;
+        if let Some(globe) = globe {
             let atlas = track.atlas.get_or_insert_default();
-            [values[lat], values[lon]] = atlas.flatten(time, [values[lat], values[lon]]);
+            is_null = flatten_row(atlas, (time, values), globe, self.outliers);
             atlas.trim();
         }
         let row = Row {
@@ -144,7 +148,7 @@ impl Follower {
             numbers: &self.numbers,
             means,
             covariances,
-            outlier: verdict == Verdict::Outlier,
+            outlier: is_null || verdict == Verdict::Outlier,
             jump: verdict == Verdict::Jump,
         })
     }

@@ -63,6 +63,32 @@ pub(super) fn check_degrees(series: &Series<'_>, globe: Option<[usize; 2]>) -> R
     })
 }
 
+/// Receivers write exactly 0° 0° when they have no fix, and a long run of it would pass for two
+/// jumps. It counts as a place only for a track that is within this many degrees of there.
+const NULL_REACH: f64 = 1.0;
+
+fn degrees_from_null([lat, lon]: [f64; 2]) -> f64 {
+    lat.abs() + lon.abs().min(360.0 - lon)
+}
+
+/// Turns the `globe` columns of a track's next row into metres. If it looks for `outliers` and the
+/// last fix shows this one to be null, it empties the row instead and says so.
+pub(super) fn flatten_row(
+    atlas: &mut Atlas,
+    (time, cells): (Option<f64>, &mut [f64]),
+    [lat, lon]: [usize; 2],
+    outliers: bool,
+) -> bool {
+    let is_null = outliers
+        && degrees_from_null([cells[lat], cells[lon]]) == 0.0
+        && degrees_from_null(atlas.last_fix()) > NULL_REACH;
+    if is_null {
+        cells.fill(f64::NAN);
+    }
+    [cells[lat], cells[lon]] = atlas.flatten(time, [cells[lat], cells[lon]]);
+    is_null
+}
+
 /// How the rows of a [`Given`] lie on the globe.
 pub(super) struct Map {
     pub columns: [usize; 2],
@@ -73,19 +99,16 @@ pub(super) struct Map {
 }
 
 impl Given<'_> {
-    /// Empties the fixes at exactly 0° 0° of any track that is otherwise far from there. Receivers
-    /// write that when they have no fix, and a long run of it would pass for two jumps.
-    pub fn void_null_fixes(&mut self, globe: Option<[usize; 2]>) {
+    /// Empties the null fixes that a track starts with, which only its first real fix gives away.
+    pub fn void_null_starts(&mut self, globe: Option<[usize; 2]>) {
         let Some(globe) = globe else { return };
         for ends in self.bounds.windows(2) {
             let reach = |row: usize| {
-                let [lat, lon] = globe.map(|column| self.values[row * self.width + column]);
-                lat.abs() + lon.abs().min(360.0 - lon)
+                degrees_from_null(globe.map(|column| self.values[row * self.width + column]))
             };
-            let nulls = Vec::from_iter((ends[0]..ends[1]).filter(|&row| reach(row) == 0.0));
-            let others = (ends[0]..ends[1]).map(reach).filter(|&reach| reach > 0.0);
-            if !nulls.is_empty() && others.reduce(f64::min) > Some(1.0) {
-                self.voided.extend(nulls);
+            let first = (ends[0]..ends[1]).find(|&row| reach(row) > 0.0);
+            if let Some(first) = first.filter(|&first| reach(first) > NULL_REACH) {
+                (self.voided).extend((ends[0]..first).filter(|&row| reach(row) == 0.0));
             }
         }
         for &row in &self.voided {
@@ -93,11 +116,14 @@ impl Given<'_> {
         }
     }
 
-    /// Turns the `globe` columns into metres, going on with `atlases` for as many sequences as it has.
-    pub fn flatten(&mut self, globe: Option<[usize; 2]>, mut atlases: Vec<Atlas>) -> Result<()> {
-        let Some([lat, lon]) = globe else {
-            return Ok(());
-        };
+    /// Applies [`flatten_row`] to every row, going on with `atlases` for as many sequences as it has.
+    pub fn flatten(
+        &mut self,
+        globe: Option<[usize; 2]>,
+        mut atlases: Vec<Atlas>,
+        outliers: bool,
+    ) -> Result<()> {
+        let Some(globe) = globe else { return Ok(()) };
         atlases.resize_with(self.bounds.len() - 1, Atlas::default);
         let mut pins = Vec::with_capacity(self.values.len() / self.width);
         let mut rows = self.values.to_mut().chunks_exact_mut(self.width);
@@ -107,12 +133,14 @@ impl Given<'_> {
                     job::checkpoint()?;
                 }
                 let time = self.ticks.as_ref().map(|ticks| ticks[row]);
-                [cells[lat], cells[lon]] = atlas.flatten(time, [cells[lat], cells[lon]]);
+                if flatten_row(atlas, (time, cells), globe, outliers) {
+                    self.voided.push(row);
+                }
                 pins.push((sequence, atlas.pin()));
             }
         }
         self.map = Some(Map {
-            columns: [lat, lon],
+            columns: globe,
             atlases,
             pins,
         });

@@ -78,8 +78,8 @@ impl Kalman {
         };
         let (series, extras) = self.read(data, None)?;
         let mut given = Given::new(&series, extras)?;
-        given.void_null_fixes(self.law.globe().filter(|_| self.outliers));
-        given.flatten(self.law.globe(), Vec::new())?;
+        given.void_null_starts(self.law.globe().filter(|_| self.outliers));
+        given.flatten(self.law.globe(), Vec::new(), self.outliers)?;
         let (ends, _) =
             self.run_to_ends(&series, &given, &self.verdicts(&given, self.outliers)?)?;
         let table = self.go_on(&ends, &series.reading, options)?;
@@ -123,7 +123,7 @@ impl Kalman {
             ));
         }
         let mut given = Given::blank(&schedule, reading.columns.len(), timeline.tick());
-        given.flatten(self.law.globe(), atlases)?;
+        given.flatten(self.law.globe(), atlases, false)?;
         let tracks = Tracks {
             resume: Some(&states),
             ..given.tracks()

@@ -21,9 +21,19 @@ impl Kalman {
             warning = self.time_warning(Timeline::of(&series.reading));
             let mut tracks =
                 Vec::from_iter(sequences.iter_mut().map(|progress| &mut progress.track));
-            let scores = self.move_on((series, extras), &mut tracks, |_, resumed, _| {
-                Ok(self.system.advance(resumed, self.outliers)?)
-            })?;
+            let scores = self.move_on(
+                (series, extras),
+                &mut tracks,
+                self.outliers,
+                |given, resumed, _| {
+                    let (mut scores, states) = self.system.advance(resumed, self.outliers)?;
+                    for row in &given.voided {
+                        scores[given.bounds.partition_point(|start| start <= row) - 1].rejected +=
+                            1;
+                    }
+                    Ok((scores, states))
+                },
+            )?;
             for (progress, score) in sequences.iter_mut().zip(scores) {
                 progress.score += score;
             }

@@ -24,7 +24,11 @@ impl Kalman {
         let mut given = Given::blank(&schedule, columns.len(), timeline.tick());
         if let Some(globe) = self.law.globe() {
             let place = globe.map(|column| std::mem::take(&mut start[column * self.system.band()]));
-            given.flatten(Some(globe), vec![Atlas::around(place); options.sequences])?;
+            given.flatten(
+                Some(globe),
+                vec![Atlas::around(place); options.sequences],
+                false,
+            )?;
         }
         let mut drawn = self
             .system

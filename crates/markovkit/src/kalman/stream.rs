@@ -28,6 +28,7 @@ impl Kalman {
             self.move_on(
                 (series, extras),
                 &mut Vec::from_iter(tracks),
+                outliers,
                 |given, resumed, tracks| {
                     let (mut estimates, judged, states) =
                         self.system
@@ -36,7 +37,7 @@ impl Kalman {
                     scatter(&mut all.means, &estimates.means, places);
                     scatter(&mut all.sds, &estimates.sds, places);
                     scatter(&mut all.covariances, &estimates.covariances, places);
-                    scatter(&mut verdicts, &judged, places);
+                    scatter(&mut verdicts, &given.with_voided(judged), places);
                     Ok(((), states))
                 },
             )

@@ -111,13 +111,18 @@ impl Kalman {
         &self,
         (series, extras): (&Series<'_>, Extras),
         tracks: &mut [&mut Track],
+        outliers: bool,
         run: impl FnOnce(&Given<'_>, &Tracks<'_>, &mut [&mut Track]) -> Result<(R, Vec<State>)>,
     ) -> Result<R> {
         let globe = self.law.globe();
         check_degrees(series, globe)?;
         let mut given = Given::new(series, extras)?;
         let atlas = |track: &mut &mut Track| globe.map(|_| *track.atlas.take().unwrap_or_default());
-        given.flatten(globe, tracks.iter_mut().map_while(atlas).collect())?;
+        given.flatten(
+            globe,
+            tracks.iter_mut().map_while(atlas).collect(),
+            outliers,
+        )?;
         let is_resumed = tracks.iter().any(|track| track.rows() > 0);
         let states =
             is_resumed.then(|| Vec::from_iter(tracks.iter().map(|track| track.state.clone())));
