@@ -94,6 +94,18 @@ def measure(kind: str, table: pl.DataFrame, folder: Path, budget: float) -> dict
     }
 
 
+def starting(budget: float) -> None:
+    """What a process costs before it does any work."""
+    subprocess.run(["cargo", "build", "--quiet", "--release", "--bin", "markovkit"], check=True)
+    lines = {"markovkit --version": ["target/release/markovkit", "--version"]}
+    for code in ("pass", "import numpy", "import numpy, markovkit"):
+        lines[f'python -c "{code}"'] = [sys.executable, "-c", code]
+    print("\n| Process | Time |\n|---|---|")
+    for name, line in lines.items():
+        start = partial(subprocess.run, line, check=True, stdout=subprocess.DEVNULL)
+        print(f"| `{name}` | {duration(best_time(start, 10 * budget)[0])} |")
+
+
 def run(bench: Bench) -> None:
     warnings.simplefilter("ignore", mk.ModelWarning)
     sizes = " / ".join(f"{rows:,}" for rows in SIZES)
@@ -107,3 +119,5 @@ def run(bench: Bench) -> None:
             fronts = zip(*(times[verb] for times in by_size), strict=True)
             cells = (" / ".join(map(duration, front)) for front in fronts)
             print(f"| {kind} | {verb} | {' | '.join(cells)} |", flush=True)
+    if bench.wants("starting"):
+        starting(bench.budget)
