@@ -135,7 +135,7 @@ impl<'a> Written<'a> {
         let is_dress = |c: char| c.is_whitespace() || matches!(c, '$' | '€' | '£' | '¥' | '₹');
         let bare = |text: &'a str| text.trim_matches(is_dress);
         let cell = bare(cell);
-        let bracketed = || cell.strip_prefix('(')?.strip_suffix(')');
+        let bracketed = || cell.strip_circumfix('(', ')');
         let (cell, sign) = match cell
             .strip_prefix(['-', '\u{2212}'])
             .or(cell.strip_suffix('-'))

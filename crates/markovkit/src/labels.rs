@@ -1,5 +1,6 @@
 //! Numbers for labels, and the one order in which labels are listed.
 
+use core::fmt::NumBuffer;
 use std::cmp::Ordering;
 use std::convert::Infallible;
 use std::hash::BuildHasher;
@@ -30,9 +31,9 @@ impl Interner {
 
     /// The labels 0, 1, 2... below `count`.
     pub fn numbered(count: usize) -> Self {
-        let (mut text, mut digits) = (String::new(), itoa::Buffer::new());
-        let end = |number| {
-            text.push_str(digits.format(number));
+        let (mut text, mut digits) = (String::new(), NumBuffer::new());
+        let end = |number: usize| {
+            text.push_str(number.format_into(&mut digits));
             text.len()
         };
         let ends = (0..count).map(end).collect();

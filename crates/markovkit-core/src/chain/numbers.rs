@@ -58,8 +58,8 @@ impl<'a> SmallNumbers<'a> {
             let last = numbers.len().min(first + part * parallel::threads());
             let mut tables = parallel::map((first..last).step_by(part), |start| {
                 let mut table = vec![0_u32; mask + 1];
-                let pairs = numbers[start..numbers.len().min(start + part + 1)].windows(2);
-                pairs.for_each(|pair| table[cell(pair[0], pair[1])] += 1);
+                let pairs = numbers[start..numbers.len().min(start + part + 1)].array_windows();
+                pairs.for_each(|&[from, to]| table[cell(from, to)] += 1);
                 Ok::<_, Error>(table)
             })?;
             // Every pair of neighbours was counted, so those that span two sequences are taken back.

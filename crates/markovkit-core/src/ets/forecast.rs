@@ -128,9 +128,9 @@ impl Filter<'_> {
             let variance =
                 variance * (1.0 + allowance.inflation) + DISAGREEMENT * apart.sum::<f64>();
             row[0] = self.sign.clamp(mean);
-            let (centre, bounds) = (row[0], row[1..].chunks_exact_mut(2));
-            for (bounds, half_width) in bounds.zip(half_widths) {
-                bounds.copy_from_slice(&interval(centre, half_width * variance.sqrt(), self.sign));
+            let (centre, bounds) = (row[0], row[1..].as_chunks_mut().0);
+            for (bounds, half_width) in bounds.iter_mut().zip(half_widths) {
+                *bounds = interval(centre, half_width * variance.sqrt(), self.sign);
             }
         }
         Ok(())

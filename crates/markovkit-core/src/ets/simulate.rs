@@ -15,7 +15,7 @@ impl Filter<'_> {
     pub fn simulate<'r>(
         &self,
         rng: &mut Rng,
-        rows: impl Iterator<Item = &'r mut [f64]>,
+        rows: impl Iterator<Item = &'r mut [f64; Filter::SIMULATED_WIDTH]>,
     ) -> Result<()> {
         let weights: Vec<f64> = self
             .fit
@@ -34,7 +34,7 @@ impl Filter<'_> {
                 .clamp(mean + spread * rng.sample::<f64, _>(StandardNormal));
             smoother.step(value);
             let season = self.fit.shown_season(&smoother);
-            row.copy_from_slice(&[value, smoother.level, smoother.trend, season]);
+            *row = [value, smoother.level, smoother.trend, season];
         }
         Ok(())
     }

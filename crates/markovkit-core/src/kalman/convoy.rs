@@ -235,8 +235,8 @@ impl<'a, S: Shape> Convoy<'a, S> {
         self.tracks
             .sequences
             .bounds()
-            .windows(2)
-            .for_each(|ends| occurs[ends[1] - ends[0]] = true);
+            .array_windows()
+            .for_each(|&[start, end]| occurs[end - start] = true);
         let lengths = (0..occurs.len()).filter(|&length| occurs[length]);
         let sds = parallel::map(lengths, |length| {
             let mut estimates = Estimates::new(self.system, length, false);

@@ -25,7 +25,7 @@ impl Powers {
     pub fn new(powers: &[f64]) -> Result<Self> {
         let mut powers = powers.to_vec();
         powers.sort_by(f64::total_cmp);
-        let is_distinct = powers.windows(2).all(|pair| pair[0] != pair[1]);
+        let is_distinct = powers.array_windows().all(|[one, next]| one != next);
         let is_modest = powers.iter().all(|power| power.abs() <= 100.0);
         if !(is_distinct && is_modest && (1..=MOST_POWERS).contains(&powers.len())) {
             return Err(Error::Model(format!(

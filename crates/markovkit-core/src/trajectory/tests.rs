@@ -1,5 +1,7 @@
 use rand::RngExt;
 
+use std::assert_matches;
+
 use super::*;
 use crate::kalman::{Axis, Motion, System, Tracks};
 use crate::random::stream;
@@ -161,5 +163,5 @@ fn what_cannot_be_fitted_says_why() {
     let mirrored = fit_one(&[-3.0, -3.0, 3.0, 3.0], &values, None, &[0.0, 2.0]);
     assert_eq!(mirrored, Ok(Err(Unfit::Degenerate)));
     let at_zero = fit_one(&[0.0, 1.0, 2.0, 3.0], &values, None, &[-1.0]);
-    assert!(matches!(at_zero, Err(Error::Row { row: 0, .. })));
+    assert_matches!(at_zero, Err(Error::Row { row: 0, .. }));
 }

@@ -148,7 +148,7 @@ impl Points {
         }
         let mut names: Vec<&str> = self.track_names.iter().map(|name| name.trim()).collect();
         names.sort_unstable();
-        let distinct = !names[0].is_empty() && names.windows(2).all(|pair| pair[0] != pair[1]);
+        let distinct = !names[0].is_empty() && names.array_windows().all(|[one, next]| one != next);
         for (row, &(track, _)) in self.rows.iter_mut().zip(&self.origins) {
             row[TRACK] = match track.checked_sub(1).filter(|_| distinct) {
                 Some(index) => self.track_names[index].clone(),

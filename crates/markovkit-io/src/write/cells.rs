@@ -1,5 +1,6 @@
 //! The text of a cell, the same in every text format.
 
+use core::fmt::NumBuffer;
 use std::io::Write;
 
 use arrow_array::cast::AsArray;
@@ -61,7 +62,7 @@ impl Printer {
     pub fn text(&self, row: usize) -> String {
         let mut text = Vec::new();
         self.print(row, &mut text);
-        String::from_utf8_lossy(&text).into_owned()
+        String::from_utf8_lossy_owned(text)
     }
 
     /// Appends the text of one cell. Floats are as short as they can be and still read back exactly.
@@ -72,7 +73,8 @@ impl Printer {
                 out.extend_from_slice(zmij::Buffer::new().format(array.value(row)).as_bytes());
             }
             Column::Integers(array) if array.is_valid(row) => {
-                out.extend_from_slice(itoa::Buffer::new().format(array.value(row)).as_bytes());
+                let digits = &mut NumBuffer::new();
+                out.extend_from_slice(array.value(row).format_into(digits).as_bytes());
             }
             Column::Flags(array) if array.is_valid(row) => {
                 out.extend_from_slice(if array.value(row) { b"true" } else { b"false" });

@@ -84,8 +84,8 @@ impl Spacing {
     fn fitted(step: Step, moments: &[Moment]) -> Option<Self> {
         let positions = positions(&Calendar::new(step, moments[0])?, moments).ok()?;
         let adjacent = positions
-            .windows(2)
-            .filter(|pair| pair[1] == pair[0] + 1)
+            .array_windows()
+            .filter(|&&[earlier, later]| later == earlier + 1)
             .count();
         Some(Self {
             step,
@@ -157,7 +157,9 @@ fn numeric_steps(numbers: &[f64]) -> [Option<f64>; 2] {
         .all(|number| number.fract() == 0.0 && number.abs() < 1e18);
     let exact =
         are_whole.then(|| common_divisor(numbers.iter().map(|&number| number as i64)) as f64);
-    let distances = numbers.windows(2).map(|pair| pair[1] - pair[0]);
+    let distances = numbers
+        .array_windows()
+        .map(|[earlier, later]| later - earlier);
     let shortest = distances.clone().fold(f64::INFINITY, f64::min);
     let steps: f64 = distances
         .map(|distance| (distance / shortest).round())
@@ -168,7 +170,10 @@ fn numeric_steps(numbers: &[f64]) -> [Option<f64>; 2] {
 
 /// The round length nearest to the usual distance, for readings that come a little early or late.
 fn rough_step(utcs: &[i64]) -> Step {
-    let mut distances: Vec<i64> = utcs.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let mut distances: Vec<i64> = utcs
+        .array_windows()
+        .map(|[earlier, later]| later - earlier)
+        .collect();
     let middle = distances.len() / 2;
     let usual = *distances.select_nth_unstable(middle).1;
     let units = [HOUR, 60 * SECOND, SECOND, SECOND / 100, SECOND / 1000];
@@ -181,7 +186,10 @@ fn rough_step(utcs: &[i64]) -> Step {
 
 /// The step if there is at most one row a month, and whether one rule gives every row's day.
 fn monthly_step(walls: &[i64]) -> Option<(Step, bool)> {
-    if walls.windows(2).any(|pair| pair[1] - pair[0] < 20 * DAY) {
+    if walls
+        .array_windows()
+        .any(|[earlier, later]| later - earlier < 20 * DAY)
+    {
         return None;
     }
     let dates: Vec<_> = walls

@@ -130,23 +130,14 @@ pub(super) fn rates(mut moves: Sparse, states: &Interner, may_be_percent: bool) 
         let span = moves.span(row);
         normalise(
             &mut moves.stored_values_mut()[span],
-            RowName(states, row as u32),
+            // Spelt out only if the row is refused.
+            std::fmt::from_fn(|out| {
+                let state = quoted(states.label(row as u32));
+                write!(out, "the row of transitions from {state}")
+            }),
         )?;
     }
     Ok(moves)
-}
-
-/// Spelt out only if its row is refused.
-struct RowName<'a>(&'a Interner, u32);
-
-impl std::fmt::Display for RowName<'_> {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            formatter,
-            "the row of transitions from {}",
-            quoted(self.0.label(self.1))
-        )
-    }
 }
 
 /// Where sequences begin if only their moves are known: anywhere but at a goal, by each state's

@@ -189,7 +189,9 @@ impl<'s> Roles<'s> {
         INDEX_NAMES.contains(&name.as_str())
             && contents[column] == Content::Numbers
             && sample.numbers(column).is_ok_and(|numbers| {
-                let counts_up = numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
+                let counts_up = numbers
+                    .array_windows()
+                    .all(|&[one, next]| next == one + 1.0);
                 counts_up || (name != "index" && numbers.iter().all(|x| x.fract() == 0.0))
             })
     }

@@ -40,7 +40,12 @@ pub(super) fn simulate(model: &Ets, options: &SimulateOptions) -> Result<Table> 
                     let Some(fit) = entry.fit.as_ref().map(|fit| fit.unpack()) else {
                         continue;
                     };
-                    let rows = block.chunks_exact_mut(NUMBERS).skip(column).step_by(width);
+                    let rows = block
+                        .as_chunks_mut::<NUMBERS>()
+                        .0
+                        .iter_mut()
+                        .skip(column)
+                        .step_by(width);
                     Filter::at_end(&fit).simulate(&mut rng, rows)?;
                     (stretch.calendar, stretch.first) =
                         (entry.calendar, fit.members[0].latest().step.into());

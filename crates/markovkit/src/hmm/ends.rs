@@ -62,12 +62,12 @@ impl Ends {
         };
         // Each sequence is cut in two: its history, and its plans.
         let mut bounds = vec![0];
-        for pair in series.sequences().bounds().windows(2) {
-            let last = (pair[0]..pair[1])
+        for &[start, end] in series.sequences().bounds().array_windows() {
+            let last = (start..end)
                 .rfind(|row| !is_planned(*row))
-                .unwrap_or(pair[1] - 1);
-            bounds.extend([last + 1, pair[1]]);
-            let plans = (last + 1..pair[1]).flat_map(|row| &rows.row(row)[columns..]);
+                .unwrap_or(end - 1);
+            bounds.extend([last + 1, end]);
+            let plans = (last + 1..end).flat_map(|row| &rows.row(row)[columns..]);
             ends.planned.push(plans.copied().collect());
             ends.cells
                 .extend(measured(cells.sequences.rows().row(last)));

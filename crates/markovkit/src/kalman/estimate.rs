@@ -39,8 +39,8 @@ impl Kalman {
             let ticks = timeline::ticks_or_steps(&series);
             let spans = given
                 .bounds
-                .windows(2)
-                .map(|ends| (ticks[ends[0]], ticks[ends[1] - 1]));
+                .array_windows()
+                .map(|&[start, end]| (ticks[start], ticks[end - 1]));
             let schedule = timeline.within(options, spans, 2 * self.system.width())?;
             if let Some(schedule) = schedule {
                 other_times = Some((given.add_blanks(&ticks, &schedule)?, schedule));
@@ -118,19 +118,19 @@ impl Kalman {
         let (rows, width) = (given.rows(), self.system.width());
         let motions = given
             .bounds
-            .windows(2)
+            .array_windows()
             .filter(|_| self.law.moving().is_some());
-        for (sequence, ends) in motions.enumerate() {
+        for (sequence, &[start, end]) in motions.enumerate() {
             let mut fresh = Vec::new();
             let (is_fresh, seen) = match tracks.get_mut(sequence) {
                 Some(track) => (track.rows() == 0, &mut track.seen),
                 None => (true, &mut fresh),
             };
-            let own = rows.slice(ends[0]..ends[1]);
+            let own = rows.slice(start..end);
             if hindsight {
                 seen.extend((0..given.width).map(|column| !own.column(column).all(f64::is_nan)));
             }
-            let means = estimates.means[ends[0] * width..].chunks_exact_mut(width);
+            let means = estimates.means[start * width..].chunks_exact_mut(width);
             for (row, (values, means)) in own.iter().zip(means).enumerate() {
                 if !blank_unseen(seen, is_fresh && row == 0, values, means) {
                     break;

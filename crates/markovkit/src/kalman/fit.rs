@@ -195,7 +195,10 @@ impl Kalman {
 /// Refuses rows that nearly all repeat a time and yet move steadily, as under a stopped clock.
 fn check_clock(given: &Given<'_>, checks: &[Check]) -> Result<()> {
     let ticks = given.ticks.as_deref().unwrap_or_default();
-    let repeats = ticks.windows(2).filter(|pair| pair[0] == pair[1]).count();
+    let repeats = ticks
+        .array_windows()
+        .filter(|[one, next]| one == next)
+        .count();
     let drifts = checks
         .iter()
         .any(|check| check.is_correlated() && check.correlation > 0.9);

@@ -102,13 +102,13 @@ impl Given<'_> {
     /// Empties the null fixes that a track starts with, which only its first real fix gives away.
     pub fn void_null_starts(&mut self, globe: Option<[usize; 2]>) {
         let Some(globe) = globe else { return };
-        for ends in self.bounds.windows(2) {
+        for &[start, end] in self.bounds.array_windows() {
             let reach = |row: usize| {
                 degrees_from_null(globe.map(|column| self.values[row * self.width + column]))
             };
-            let first = (ends[0]..ends[1]).find(|&row| reach(row) > 0.0);
+            let first = (start..end).find(|&row| reach(row) > 0.0);
             if let Some(first) = first.filter(|&first| reach(first) > NULL_REACH) {
-                (self.voided).extend((ends[0]..first).filter(|&row| reach(row) == 0.0));
+                (self.voided).extend((start..first).filter(|&row| reach(row) == 0.0));
             }
         }
         for &row in &self.voided {
@@ -127,8 +127,10 @@ impl Given<'_> {
         atlases.resize_with(self.bounds.len() - 1, Atlas::default);
         let mut pins = Vec::with_capacity(self.values.len() / self.width);
         let mut rows = self.values.to_mut().chunks_exact_mut(self.width);
-        for ((sequence, atlas), ends) in (0..).zip(&mut atlases).zip(self.bounds.windows(2)) {
-            for (row, cells) in (ends[0]..ends[1]).zip(&mut rows) {
+        for ((sequence, atlas), &[start, end]) in
+            (0..).zip(&mut atlases).zip(self.bounds.array_windows())
+        {
+            for (row, cells) in (start..end).zip(&mut rows) {
                 if row % RUN_ROWS == 0 {
                     job::checkpoint()?;
                 }

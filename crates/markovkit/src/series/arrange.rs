@@ -65,16 +65,19 @@ impl Series<'_> {
                 Error::data("the time is missing; leave the row out").about(self.place(row))
             );
         }
-        Ok(self.bounds.windows(2).all(|pair| match times {
-            Times::Plain(numbers) => numbers[pair[0]..pair[1]].is_sorted(),
-            Times::Clock { micros, .. } => micros[pair[0]..pair[1]].is_sorted(),
-        }))
+        Ok(self
+            .bounds
+            .array_windows()
+            .all(|&[start, end]| match times {
+                Times::Plain(numbers) => numbers[start..end].is_sorted(),
+                Times::Clock { micros, .. } => micros[start..end].is_sorted(),
+            }))
     }
 }
 
 /// Sorts the `rows` between each two `bounds`.
 fn sort_by_time(rows: &mut [usize], bounds: &[usize], times: &Times) -> Result<()> {
-    let lengths = bounds.windows(2).map(|pair| pair[1] - pair[0]);
+    let lengths = bounds.array_windows().map(|[start, end]| end - start);
     let at_once = (SORTED_AT_ONCE * bounds.len()).div_ceil(rows.len().max(1));
     let mut sequences = parallel::split_mut(rows, lengths);
     parallel::map_with(

@@ -62,8 +62,8 @@ impl KeyWriter {
             .iter()
             .for_each(|&place| self.used.set_bit(place, true));
         if !self.codes.is_empty() {
-            for (ends, &code) in series.bounds.windows(2).zip(codes) {
-                places[ends[0]..ends[1]]
+            for (&[start, end], &code) in series.bounds.array_windows().zip(codes) {
+                places[start..end]
                     .iter()
                     .for_each(|&place| self.codes[place] = code as u32);
             }

@@ -111,7 +111,7 @@ impl Series<'_> {
     }
 
     fn id_of_each_row(&self) -> Table {
-        let lengths = self.bounds.windows(2).map(|pair| pair[1] - pair[0]);
+        let lengths = self.bounds.array_windows().map(|[start, end]| end - start);
         let sequences = lengths
             .zip(0..)
             .flat_map(|(length, code)| std::iter::repeat_n(code, length));

@@ -37,8 +37,8 @@ pub(crate) fn ticks_or_steps<'s>(series: &'s Series<'_>) -> Cow<'s, [f64]> {
     let lengths = series
         .sequences()
         .bounds()
-        .windows(2)
-        .map(|ends| ends[1] - ends[0]);
+        .array_windows()
+        .map(|[start, end]| end - start);
     ticks(series).unwrap_or_else(|| {
         lengths
             .flat_map(|rows| 0..rows)
@@ -49,7 +49,12 @@ pub(crate) fn ticks_or_steps<'s>(series: &'s Series<'_>) -> Cow<'s, [f64]> {
 
 /// The median distance between distinct times, if there are any.
 pub(crate) fn usual_gap(ticks: &[f64]) -> Option<f64> {
-    positive_quantile(ticks.windows(2).map(|pair| pair[1] - pair[0]), 0.5)
+    positive_quantile(
+        ticks
+            .array_windows()
+            .map(|[earlier, later]| later - earlier),
+        0.5,
+    )
 }
 
 impl<'a> Timeline<'a> {

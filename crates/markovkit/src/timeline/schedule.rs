@@ -112,8 +112,8 @@ impl Schedule {
     pub fn places(&self) -> impl Iterator<Item = (u32, i64)> {
         let lengths = self
             .bounds
-            .windows(2)
-            .map(|ends| (ends[1] - ends[0]) as i64);
+            .array_windows()
+            .map(|[start, end]| (end - start) as i64);
         (0..)
             .zip(lengths)
             .flat_map(|(sequence, length)| (1..=length).map(move |step| (sequence, step)))

@@ -21,8 +21,8 @@ pub(super) fn wrap(degrees: f64, centre: f64) -> f64 {
 /// The cells of `sequences`, with each longitude in `column` the nearest to the one before it.
 pub(super) fn unwrapped(sequences: Sequences<'_>, column: usize) -> Vec<f64> {
     let (mut cells, width) = (sequences.rows().values().to_vec(), sequences.rows().width());
-    for ends in sequences.bounds().windows(2) {
-        let longitudes = cells[ends[0] * width..ends[1] * width]
+    for &[start, end] in sequences.bounds().array_windows() {
+        let longitudes = cells[start * width..end * width]
             .iter_mut()
             .skip(column)
             .step_by(width);

@@ -43,8 +43,8 @@ impl Trajectory {
                     .into_iter()
                     .flat_map(|sd| reaches.iter().map(move |reaches| sd * reaches[row / steps]));
                 cells[0] = forecast.value;
-                for (bounds, reach) in cells[1..].chunks_exact_mut(2).zip(reaches) {
-                    bounds.copy_from_slice(&[forecast.value - reach, forecast.value + reach]);
+                for (bounds, reach) in cells[1..].as_chunks_mut().0.iter_mut().zip(reaches) {
+                    *bounds = [forecast.value - reach, forecast.value + reach];
                 }
             },
         )?;

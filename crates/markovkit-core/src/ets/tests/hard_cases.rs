@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use super::*;
 use crate::Error;
 
@@ -63,7 +65,7 @@ fn a_zero_rules_out_multiplicative_models() {
         );
     }
     let refused = fit(&values, &settings("MAM", &[4]));
-    assert!(matches!(refused, Err(Error::Row { row: 17, .. })));
+    assert_matches!(refused, Err(Error::Row { row: 17, .. }));
 }
 
 #[test]

@@ -107,10 +107,7 @@ fn known(form: Form, [alpha, beta, gamma, phi]: [f64; 4]) -> Fit {
 fn simulated(model: &Fit, seed: u64, steps: usize) -> Vec<f64> {
     let mut rows = vec![[0.0; Filter::SIMULATED_WIDTH]; steps];
     Filter::at_end(model)
-        .simulate(
-            &mut random::stream(seed, 1),
-            rows.iter_mut().map(|row| &mut row[..]),
-        )
+        .simulate(&mut random::stream(seed, 1), rows.iter_mut())
         .unwrap();
     rows.iter().map(|row| row[0]).collect()
 }

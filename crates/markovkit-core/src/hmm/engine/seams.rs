@@ -66,10 +66,10 @@ impl Piece {
 
 /// Whether every guess at the edges of one sequence's pieces was right.
 pub(super) fn fit_together(job: &Job, pieces: &[Piece]) -> bool {
-    pieces.windows(2).all(|pair| {
-        let (this, next) = (&pair[0].seams, &pair[1].seams);
+    pieces.array_windows().all(|[earlier, later]| {
+        let (this, next) = (&earlier.seams, &later.seams);
         let backward = !job.question.looks_back() || agree(&next.first, &this.beyond, TOLERANCE);
-        !pair[0].stale && !pair[1].stale && this.leads_to(&next.entering) && backward
+        !earlier.stale && !later.stale && this.leads_to(&next.entering) && backward
     })
 }
 

@@ -132,8 +132,8 @@ fn lay_out(job: &Job, space: &mut Workspace, windows: &[&Window]) -> Vec<Solved>
             own: at(window.rows.start)..at(window.rows.end),
             origin,
             parts: bounds
-                .windows(2)
-                .map(|pair| at(pair[0])..at(pair[1]))
+                .array_windows()
+                .map(|&[start, end]| at(start)..at(end))
                 .collect(),
             wide: Vec::new(),
             base: 0.0,

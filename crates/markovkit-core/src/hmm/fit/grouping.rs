@@ -59,8 +59,8 @@ pub(super) fn stages(states: usize, data: Observations, start: usize, rng: &mut 
     let lengths = data
         .sequences
         .bounds()
-        .windows(2)
-        .map(|pair| pair[1] - pair[0]);
+        .array_windows()
+        .map(|&[start, end]| end - start);
     let mut guess: Vec<_> = lengths
         .flat_map(|rows| (0..rows).map(move |row| stage(row as f64 / rows as f64)))
         .collect();

@@ -1,5 +1,7 @@
 use proptest::prelude::*;
 
+use std::assert_matches;
+
 use super::models::{Data, FAMILIES, Layout, assert_close, model, parameters};
 use super::reference::{Trellis, log_sum};
 use crate::hmm::*;
@@ -214,14 +216,14 @@ fn an_impossible_row_spoils_its_own_sequence_only() {
         &[0.1f64.ln(), f64::NEG_INFINITY, 0.0],
         1e-12,
     );
-    assert!(matches!(
+    assert_matches!(
         model.filter(data.observations()),
         Err(Error::Row { row: 4, .. })
-    ));
-    assert!(matches!(
+    );
+    assert_matches!(
         model.decode(data.observations()),
         Err(Error::Row { row: 4, .. })
-    ));
+    );
 
     let (mut filter, scratch) = (model.begin(), &mut Scratch::default());
     assert!(model.step(&mut filter, &[1.0], scratch).is_err());
@@ -232,10 +234,10 @@ fn an_impossible_row_spoils_its_own_sequence_only() {
         model.score(long.observations()),
         Ok(vec![f64::NEG_INFINITY])
     );
-    assert!(matches!(
+    assert_matches!(
         model.smooth(long.observations()),
         Err(Error::Row { row: 300_001, .. })
-    ));
+    );
 }
 
 #[test]

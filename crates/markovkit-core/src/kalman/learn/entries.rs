@@ -177,8 +177,8 @@ impl<'a> Search<'a> {
                 self.heads.log_likelihood(&system, &seams)
             },
         )?;
-        for (slope, sides) in slopes.iter_mut().zip(sides.chunks_exact(2)) {
-            *slope += (sides[0] - sides[1]) / (2.0 * STEP);
+        for (slope, [above, below]) in slopes.iter_mut().zip(sides.as_chunks().0) {
+            *slope += (above - below) / (2.0 * STEP);
         }
         Ok(slopes)
     }

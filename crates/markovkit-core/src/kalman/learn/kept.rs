@@ -103,9 +103,12 @@ impl Kept {
 
     /// The time from the first row to the last in the longest piece of track.
     pub fn longest_span(&self) -> f64 {
-        let pieces = self.bounds.windows(2).filter(|ends| ends[1] > ends[0]);
+        let pieces = self
+            .bounds
+            .array_windows()
+            .filter(|[start, end]| end > start);
         pieces
-            .map(|ends| self.tick * (self.times[ends[1] - 1] - self.times[ends[0]]))
+            .map(|&[start, end]| self.tick * (self.times[end - 1] - self.times[start]))
             .fold(0.0, f64::max)
     }
 

@@ -44,8 +44,8 @@ pub fn fit_motion(
     let gaps = tracks
         .times
         .unwrap_or_default()
-        .windows(2)
-        .map(|pair| tracks.tick * (pair[1] - pair[0]));
+        .array_windows()
+        .map(|&[earlier, later]| tracks.tick * (later - earlier));
     let learner = Learner {
         tracks,
         motions,

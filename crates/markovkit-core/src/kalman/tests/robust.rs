@@ -121,7 +121,7 @@ fn the_tip_of_a_sharp_turn_is_no_outlier() {
 fn a_jump_in_a_rarely_measured_column_is_followed() {
     let system = moving(Motion::Level, 2, 0.1, 1.0);
     let (mut data, _) = Data::drawn(&system, even_times(400), 4);
-    for (row, cells) in data.values.chunks_exact_mut(2).enumerate() {
+    for (row, cells) in data.values.as_chunks_mut::<2>().0.iter_mut().enumerate() {
         cells[usize::from(row % 10 == 0)] = f64::NAN;
         cells[0] += if row >= 200 { 500.0 } else { 0.0 };
     }

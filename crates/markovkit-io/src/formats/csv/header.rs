@@ -178,8 +178,8 @@ impl<'a> Body<'a> {
             let numbers: Option<Vec<i64>> = numbers.map(|cell| cell.parse().ok()).collect();
             numbers
                 .filter(|all| {
-                    all.windows(2)
-                        .all(|pair| pair[0].checked_add(1) == Some(pair[1]))
+                    all.array_windows()
+                        .all(|&[one, next]| one.checked_add(1) == Some(next))
                 })
                 .map_or(0, |all| all.len())
         };

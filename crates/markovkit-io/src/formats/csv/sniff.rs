@@ -77,14 +77,12 @@ pub(super) fn separator(text: &str, newline: u8) -> Option<u8> {
         return None;
     }
     // On a tie the later wins: commas also stand inside numbers and sentences.
-    let agreeing = [b'|', b',', b';', b'\t']
-        .into_iter()
-        .filter_map(|separator| {
-            let rows = split(Some(separator));
-            let (width, agreeing) = usual_width(&rows);
-            let several = rows.iter().filter(|row| row.cells.len() > 1).count();
-            (width > 1 || several * 2 > rows.len()).then_some((separator, agreeing))
-        });
+    let agreeing = (*b"|,;\t").into_iter().filter_map(|separator| {
+        let rows = split(Some(separator));
+        let (width, agreeing) = usual_width(&rows);
+        let several = rows.iter().filter(|row| row.cells.len() > 1).count();
+        (width > 1 || several * 2 > rows.len()).then_some((separator, agreeing))
+    });
     let best = agreeing
         .max_by_key(|&(_, agreeing)| agreeing)
         .map(|(separator, _)| separator);

@@ -105,7 +105,7 @@ impl<'a> Grid<'a> {
         let mut moments: Vec<Moment> = self.moments(rows.clone()).collect();
         if self.gathering.aggregate.is_some() {
             moments.dedup();
-        } else if let Some(before) = moments.windows(2).position(|pair| pair[0] == pair[1]) {
+        } else if let Some(before) = moments.array_windows().position(|[one, next]| one == next) {
             let row = rows.start + before + 1;
             let (whose, advice) = match self.series.ids.is_empty() {
                 true => (

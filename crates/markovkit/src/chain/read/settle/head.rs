@@ -233,8 +233,8 @@ pub(super) fn are_ids<'a>(
     let kinds: HashSet<&str> = states.iter().copied().collect();
     let strangers = firsts.iter().filter(|id| !kinds.contains(*id)).count();
     let counts_up = numbers.is_some_and(|all| {
-        all.windows(2)
-            .all(|pair| pair[0].checked_add(1) == Some(pair[1]))
+        all.array_windows()
+            .all(|&[one, next]| one.checked_add(1) == Some(next))
     });
     let have_digits = firsts
         .iter()

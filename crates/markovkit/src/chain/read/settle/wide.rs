@@ -162,6 +162,6 @@ fn stem(name: &str) -> String {
 /// Whether the names differ only in a number, as `page1` and `page2` do.
 fn are_numbered(names: &[String]) -> bool {
     names
-        .windows(2)
-        .all(|pair| stem(&pair[0]) == stem(&pair[1]))
+        .array_windows()
+        .all(|[one, next]| stem(one) == stem(next))
 }
