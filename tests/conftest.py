@@ -74,7 +74,7 @@ class Command:
     def table(self, *arguments, **options):
         """The CSV that the command prints, with every float exact."""
         text = self(*arguments, **options).stdout
-        return pd.read_csv(io.StringIO(text), float_precision="round_trip")
+        return pd.read_csv(io.StringIO(text))
 
 
 @pytest.fixture

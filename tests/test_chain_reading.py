@@ -201,7 +201,8 @@ def test_each_layout_is_recognised_and_read_again_to_score(tmp_path, name, seed)
 def test_a_wide_table_as_pandas_sorts_and_writes_it(tmp_path):
     rng = random.Random(0)
     rows = [rng.choices(range(4), k=rng.randint(1, 12)) for _ in range(40)]
-    table = pd.DataFrame(rows).add_prefix("page").assign(n=2, age=np.arange(40) // 2 + 20)
+    table = pd.DataFrame(dict(enumerate(row)) for row in rows)
+    table = table.add_prefix("page").assign(n=2, age=np.arange(40) // 2 + 20)
     table.sort_index(axis=1).to_csv(tmp_path / "wide.csv", index=False)
     chain = mk.Chain.fit(tmp_path / "wide.csv")
     assert_counts(chain, [list(map(str, row)) for row in rows] * 2)

@@ -76,7 +76,7 @@ class Case:
 
 
 def read(text):
-    return pd.read_csv(io.StringIO(text), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(text))
 
 
 @pytest.fixture(scope="module", params=list(CASES))

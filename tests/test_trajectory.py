@@ -17,7 +17,7 @@ def test_nist_certified_coefficients_in_any_row_order(reference, name):
     degree, digits = NIST[name]
     folder = reference / "kalman" / "nist"
     certified = pd.read_csv(folder / "certified.csv").query("dataset == @name")[: degree + 1]
-    data = pd.read_csv(folder / f"{name}.csv", float_precision="round_trip")
+    data = pd.read_csv(folder / f"{name}.csv")
     for seed in range(3):
         rows = data.sample(frac=1, random_state=seed)
         table = mk.Trajectory.fit(rows, time="x", powers=range(degree + 1)).table("parameters")

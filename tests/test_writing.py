@@ -50,7 +50,7 @@ def test_control_characters_do_not_reach_the_terminal():
 def test_floats_read_back_exactly(tmp_path):
     table = mk.Trajectory.fit(np.random.default_rng(0).normal(size=50)).predict(steps=20)
     table.write(tmp_path / "out.csv")
-    again = pd.read_csv(tmp_path / "out.csv", float_precision="round_trip")
+    again = pd.read_csv(tmp_path / "out.csv")
     assert list(again["forecast"]) == list(table["forecast"]) == list(table.to_polars()["forecast"])
 
 
