@@ -15,6 +15,10 @@ use markovkit::ErrorKind;
 
 pub use self::watch::Progress;
 
+// Here, it serves the binary and all of the Python package.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs the command line, the program's name included, and returns its exit status:
 /// 0 when done, 1 for bad data or a failed job, 2 for wrong usage.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {

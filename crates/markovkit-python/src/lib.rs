@@ -12,9 +12,6 @@ mod table;
 
 use pyo3::prelude::*;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[pymodule]
 mod _native {
     use std::ffi::OsString;
