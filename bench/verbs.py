@@ -7,6 +7,7 @@ import tempfile
 import warnings
 from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import markovkit as mk
 import numpy as np
@@ -94,16 +95,21 @@ def measure(kind: str, table: pl.DataFrame, folder: Path, budget: float) -> dict
     }
 
 
-def starting(budget: float) -> None:
+def starting() -> None:
     """What a process costs before it does any work."""
     subprocess.run(["cargo", "build", "--quiet", "--release", "--bin", "markovkit"], check=True)
     lines = {"markovkit --version": ["target/release/markovkit", "--version"]}
     for code in ("pass", "import numpy", "import numpy, markovkit"):
         lines[f'python -c "{code}"'] = [sys.executable, "-c", code]
     print("\n| Process | Time |\n|---|---|")
-    for name, line in lines.items():
-        start = partial(subprocess.run, line, check=True, stdout=subprocess.DEVNULL)
-        print(f"| `{name}` | {duration(best_time(start, 10 * budget)[0])} |")
+    starts = [
+        partial(subprocess.run, line, check=True, stdout=subprocess.DEVNULL)
+        for line in lines.values()
+    ]
+    # In turns, so that a busy spell of the machine slows all alike.
+    rounds = [[timeit(start, number=1) for start in starts] for _ in range(50)]
+    for name, seconds in zip(lines, np.median(rounds, axis=0), strict=True):
+        print(f"| `{name}` | {duration(seconds)} |")
 
 
 def run(bench: Bench) -> None:
@@ -120,4 +126,4 @@ def run(bench: Bench) -> None:
             cells = (" / ".join(map(duration, front)) for front in fronts)
             print(f"| {kind} | {verb} | {' | '.join(cells)} |", flush=True)
     if bench.wants("starting"):
-        starting(bench.budget)
+        starting()
