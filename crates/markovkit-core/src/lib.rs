@@ -26,4 +26,4 @@ pub mod simd;
 pub mod stats;
 
 pub use error::{Error, Result};
-pub use rows::{Rows, Sequences};
+pub use rows::{Rows, Sequences, lengths};

@@ -112,6 +112,12 @@ impl<'a> Sequences<'a> {
         self.len() == 0
     }
 
+    /// The number of rows in each sequence.
+    #[inline]
+    pub fn lengths(&self) -> impl ExactSizeIterator<Item = usize> + Clone + use<'a> {
+        lengths(self.bounds)
+    }
+
     /// Which rows belong to one sequence.
     #[inline]
     pub fn range(&self, sequence: usize) -> Range<usize> {
@@ -139,6 +145,12 @@ impl<'a> Sequences<'a> {
         }
         batches
     }
+}
+
+/// The length of each part, given the start of each and then the end of the last.
+#[inline]
+pub fn lengths(bounds: &[usize]) -> impl ExactSizeIterator<Item = usize> + Clone {
+    bounds.array_windows().map(|[start, end]| end - start)
 }
 
 #[cfg(test)]

@@ -234,9 +234,8 @@ impl<'a, S: Shape> Convoy<'a, S> {
         let mut occurs = vec![false; self.limits.len() + 1];
         self.tracks
             .sequences
-            .bounds()
-            .array_windows()
-            .for_each(|&[start, end]| occurs[end - start] = true);
+            .lengths()
+            .for_each(|length| occurs[length] = true);
         let lengths = (0..occurs.len()).filter(|&length| occurs[length]);
         let sds = parallel::map(lengths, |length| {
             let mut estimates = Estimates::new(self.system, length, false);

@@ -27,10 +27,8 @@ pub(super) fn score(model: &Hmm, data: &Data<'_>) -> Result<Table> {
             .model
             .score(model.layout.arrange(&series)?.sequences().into())?;
         let (sequences, unseen) = (series.sequences(), unseen_cells(&series));
-        let each = sequences.bounds().array_windows().zip(&scores).zip(&unseen);
-        let table = Table::scores(
-            each.map(|((&[start, end], &score), &unseen)| (end - start, score, unseen)),
-        );
+        let each = sequences.lengths().zip(&scores).zip(&unseen);
+        let table = Table::scores(each.map(|((rows, &score), &unseen)| (rows, score, unseen)));
         return Ok(series
             .per_sequence(table)
             .warn(Unseen::of(&series).warning()));

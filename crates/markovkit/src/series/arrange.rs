@@ -77,7 +77,7 @@ impl Series<'_> {
 
 /// Sorts the `rows` between each two `bounds`.
 fn sort_by_time(rows: &mut [usize], bounds: &[usize], times: &Times) -> Result<()> {
-    let lengths = bounds.array_windows().map(|[start, end]| end - start);
+    let lengths = markovkit_core::lengths(bounds);
     let at_once = (SORTED_AT_ONCE * bounds.len()).div_ceil(rows.len().max(1));
     let mut sequences = parallel::split_mut(rows, lengths);
     parallel::map_with(

@@ -111,7 +111,7 @@ impl Series<'_> {
     }
 
     fn id_of_each_row(&self) -> Table {
-        let lengths = self.bounds.array_windows().map(|[start, end]| end - start);
+        let lengths = self.sequences().lengths();
         let sequences = lengths
             .zip(0..)
             .flat_map(|(length, code)| std::iter::repeat_n(code, length));

@@ -34,11 +34,7 @@ pub(crate) fn ticks<'s>(series: &'s Series<'_>) -> Option<Cow<'s, [f64]>> {
 
 /// Each row's time, or else its number within its sequence.
 pub(crate) fn ticks_or_steps<'s>(series: &'s Series<'_>) -> Cow<'s, [f64]> {
-    let lengths = series
-        .sequences()
-        .bounds()
-        .array_windows()
-        .map(|[start, end]| end - start);
+    let lengths = series.sequences().lengths();
     ticks(series).unwrap_or_else(|| {
         lengths
             .flat_map(|rows| 0..rows)

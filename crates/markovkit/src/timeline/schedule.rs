@@ -110,13 +110,10 @@ impl Schedule {
 
     /// Each time's sequence, and its number in that sequence from 1.
     pub fn places(&self) -> impl Iterator<Item = (u32, i64)> {
-        let lengths = self
-            .bounds
-            .array_windows()
-            .map(|[start, end]| (end - start) as i64);
+        let lengths = markovkit_core::lengths(&self.bounds);
         (0..)
             .zip(lengths)
-            .flat_map(|(sequence, length)| (1..=length).map(move |step| (sequence, step)))
+            .flat_map(|(sequence, length)| (1..=length as i64).map(move |step| (sequence, step)))
     }
 
     /// The id and time columns of a table with a row for each time.

@@ -56,11 +56,7 @@ pub(super) fn stages(states: usize, data: Observations, start: usize, rng: &mut 
     let ends = random::cumulative(&lengths);
     let stage =
         |progress: f64| ends.partition_point(|end| *end <= progress * ends[states - 1]) as f64;
-    let lengths = data
-        .sequences
-        .bounds()
-        .array_windows()
-        .map(|&[start, end]| end - start);
+    let lengths = data.sequences.lengths();
     let mut guess: Vec<_> = lengths
         .flat_map(|rows| (0..rows).map(move |row| stage(row as f64 / rows as f64)))
         .collect();
